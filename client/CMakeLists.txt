@@ -1,0 +1,3 @@
+add_library(gantry_client INTERFACE)
+target_include_directories(gantry_client INTERFACE include)
+target_link_libraries(gantry_client INTERFACE gantry_common)

@@ -1,0 +1,129 @@
+// An ordered list of launches, copies and fills, built without talking to the daemon.
+//
+// A batch can be submitted many times, and can be changed or cleared as soon as submit() returns. Once it
+// has grown to its size, building it allocates nothing. A mistake in building is kept, and fails the submit.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "gantry/buffer.h"
+#include "gantry/kernel.h"
+#include "gantry/launch.h"
+
+namespace gantry {
+
+namespace detail {
+struct BatchState;
+}
+
+// The value of one parameter. The daemon converts a number to the declared type and checks its range.
+class Arg {
+ public:
+  template <std::signed_integral T>
+  Arg(T value) : Arg(Kind::kSigned, static_cast<std::uint64_t>(std::int64_t{value})) {}
+  template <std::unsigned_integral T>
+  Arg(T value) : Arg(std::is_same_v<T, bool> ? Kind::kBool : Kind::kUnsigned, value) {}
+  template <std::floating_point T>
+  Arg(T value) : Arg(Kind::kReal, std::bit_cast<std::uint64_t>(static_cast<double>(value))) {}
+  Arg(std::nullptr_t) : Arg(Kind::kPointer, 0) {}
+  Arg(BufferView view)
+      : Arg(view.handle != 0 ? Kind::kPointer : Kind::kEmptyBuffer, view.offset, view.handle) {}
+  Arg(const UntypedBuffer& buffer) : Arg(BufferView(buffer)) {}
+
+  // For a bytesN parameter. The bytes are copied by Batch::launch().
+  static Arg bytes(std::span<const std::byte> bytes) {
+    return {Kind::kBytes, bytes.size(), reinterpret_cast<std::uintptr_t>(bytes.data())};
+  }
+  template <typename T>
+    requires(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>)
+  static Arg bytes_of(const T& value) {
+    return bytes(std::as_bytes(std::span(&value, 1)));
+  }
+
+ private:
+  friend class Batch;
+  enum class Kind : std::uint8_t { kPointer, kSigned, kUnsigned, kReal, kBool, kBytes, kEmptyBuffer };
+
+  Arg(Kind kind, std::uint64_t value, std::uint64_t source = 0)
+      : kind_(kind), value_(value), source_(source) {}
+
+  Kind kind_;
+  std::uint64_t value_;
+  std::uint64_t source_;
+};
+
+// Sets the details of the launch just added. Valid until its batch is cleared or its kernel destroyed.
+class Launch {
+ public:
+  // Both default to (1, 1, 1). An empty grid makes a launch that does nothing.
+  Launch& grid(std::uint32_t x, std::uint32_t y = 1, std::uint32_t z = 1);
+  Launch& block(std::uint32_t x, std::uint32_t y = 1, std::uint32_t z = 1);
+  Launch& shared_bytes(std::uint32_t bytes);
+
+  // Replaces the hint of an integer or pointer parameter: a power of two up to 256, or kNoHint.
+  Launch& hint(std::string_view param, std::uint32_t divisor);
+  // Runs the launch even if a value contradicts its hint, which can fault the device for every client.
+  Launch& unchecked_hints(bool unchecked = true);
+
+  Launch& attributes(const LaunchAttributes& attributes);
+  Launch& pdl(bool enabled = true);
+  Launch& cluster(std::uint32_t x, std::uint32_t y = 1, std::uint32_t z = 1);
+  Launch& cooperative(bool enabled = true);
+
+ private:
+  friend class Batch;
+  Launch(detail::BatchState& batch, const detail::KernelState* kernel, std::size_t position,
+         std::size_t index)
+      : batch_(&batch), kernel_(kernel), position_(position), index_(index) {}
+
+  detail::BatchState* batch_;
+  const detail::KernelState* kernel_;
+  std::size_t position_;
+  std::size_t index_;
+};
+
+class Batch {
+ public:
+  Batch();
+  Batch(Batch&&) noexcept;
+  Batch& operator=(Batch&&) noexcept;
+  ~Batch();
+
+  // One argument for each declared parameter, constants included, in order.
+  template <std::convertible_to<Arg>... Args>
+  Launch launch(const Kernel& kernel, const Args&... args) {
+    const std::array<Arg, sizeof...(Args)> values{Arg(args)...};
+    return launch(kernel, std::span<const Arg>(values));
+  }
+  Launch launch(const Kernel& kernel, std::span<const Arg> args);
+
+  // Copies all of `from` to the start of `to`. They may not overlap.
+  void copy(BufferView from, BufferView to);
+
+  template <typename T>
+  void fill(const Buffer<T>& buffer, const std::type_identity_t<T>& value) {
+    fill_bytes(buffer, std::as_bytes(std::span(&value, 1)));
+  }
+  // Repeats a pattern of 1, 2, 4 or 8 bytes.
+  void fill_bytes(BufferView to, std::span<const std::byte> pattern);
+
+  void clear();
+  // The number of items.
+  std::size_t size() const;
+
+ private:
+  friend struct detail::Access;
+  detail::BatchState& state();
+
+  std::unique_ptr<detail::BatchState> state_;
+};
+
+}  // namespace gantry

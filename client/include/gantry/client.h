@@ -1,0 +1,121 @@
+// A connection to the daemon. It owns kernels and buffers, and its batches run in order.
+//
+// One thread at a time uses a client and its kernels, buffers and tickets. A program that wants concurrency
+// opens several clients. Destroying a client ends the connection; handles that outlive it only give errors.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "gantry/batch.h"
+#include "gantry/buffer.h"
+#include "gantry/kernel.h"
+#include "gantry/status.h"
+#include "gantry/ticket.h"
+
+namespace gantry {
+
+enum class Transport {
+  kAuto,  // Shared memory, unless an address is given.
+  kSharedMemory,
+  kGrpc,
+};
+
+enum class OnMiss {
+  kWait,      // For the exact variant, so that results are reproducible.
+  kFallback,  // Run on the most specialized loaded variant that holds, while the exact one compiles.
+};
+
+struct ConnectOptions {
+  // Where the daemon's sockets are. Defaults to $GANTRY_RUNTIME_DIR, then to the daemon's default.
+  std::string runtime_dir{};
+  // A gRPC target, in place of the socket in the runtime directory.
+  std::string address{};
+  Transport transport = Transport::kAuto;
+  OnMiss on_miss = OnMiss::kWait;
+  // How long a wait spins before it sleeps. Defaults to 2 ms with more than four CPUs, else to none.
+  std::optional<std::chrono::microseconds> spin{};
+};
+
+struct DeviceInfo {
+  std::string kind{};  // "cuda" or "host".
+  std::string name{};
+  std::string target{};  // What kernels are compiled for: "sm_90", or "host".
+  bool pdl = false;
+};
+
+struct SubmitOptions {
+  // Fills Ticket::report(), at some cost in time.
+  bool report = false;
+};
+
+class Client {
+ public:
+  Client(Client&& other) noexcept;
+  Client& operator=(Client other) noexcept;
+  ~Client();
+
+  const DeviceInfo& device() const;
+
+  // Checks the declaration. The code is compiled when it is first launched or specialized.
+  Result<Kernel> kernel(const KernelSpec& spec);
+  // Gives the kernel new code for later batches. If it does not compile, the old code stays.
+  Status reload(const Kernel& kernel, std::string_view code);
+  // Drops the kernel's variants from the daemon's cache, and says how many there were.
+  Result<std::size_t> evict(const Kernel& kernel);
+
+  template <typename T>
+  Result<Buffer<T>> buffer(std::size_t count) {
+    return allocate<Buffer<T>>(detail::bytes_in<T>(count), false);
+  }
+  template <typename T>
+  Result<HostBuffer<T>> host_buffer(std::size_t count) {
+    return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true);
+  }
+
+  // Each copies all of a contiguous range at the start of the view, after the batches already submitted.
+  // They suit set-up; in a loop, put copies to and from a host buffer in the batch.
+  template <std::ranges::contiguous_range Range>
+  Status write(BufferView to, const Range& values) {
+    return write_bytes(to, std::as_bytes(std::span(values)));
+  }
+  template <std::ranges::contiguous_range Range>
+  Status read(BufferView from, Range&& values) {
+    return read_bytes(from, std::as_writable_bytes(std::span(values)));
+  }
+
+  // Queues the batch. It blocks only while the queue is full.
+  Ticket submit(const Batch& batch, const SubmitOptions& options = {});
+  // Resolves and compiles the batch's launches, and runs nothing. The ticket has a report.
+  Ticket specialize(const Batch& batch);
+
+  // For an event loop: after a Ticket::poll() that gives nothing, this becomes readable when a batch ends or
+  // the daemon is gone. Do not read from it or close it.
+  int descriptor();
+
+ private:
+  friend struct detail::Access;
+  explicit Client(std::shared_ptr<detail::Session> session);
+
+  template <typename Owner>
+  Result<Owner> allocate(std::uint64_t size, bool host) {
+    Owner owner;
+    if (Status status = create_buffer(owner, size, host); !status.ok()) return status;
+    return owner;
+  }
+  Status create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host);
+  Status write_bytes(BufferView to, std::span<const std::byte> bytes);
+  Status read_bytes(BufferView from, std::span<std::byte> bytes);
+
+  std::shared_ptr<detail::Session> session_;
+};
+
+Result<Client> connect(const ConnectOptions& options = {});
+
+}  // namespace gantry

@@ -1,0 +1,10 @@
+// Gantry's client library. See docs/client.md.
+#pragma once
+
+#include "gantry/batch.h"
+#include "gantry/buffer.h"
+#include "gantry/client.h"
+#include "gantry/kernel.h"
+#include "gantry/launch.h"
+#include "gantry/status.h"
+#include "gantry/ticket.h"

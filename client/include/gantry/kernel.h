@@ -1,0 +1,53 @@
+// A kernel's description, and the handle that a client gets for it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace gantry {
+
+namespace detail {
+struct Access;
+struct KernelState;
+}  // namespace detail
+
+struct KernelSpec {
+  // CUDA C++ device code.
+  std::string code{};
+  // The kernel's C++ name, which may use constants: "ns::fill<float, TILE>".
+  std::string entry{};
+  // One "TYPE name" or "const TYPE name" for each parameter: "ptr x", "i32 n", "const i32 TILE".
+  std::vector<std::string> params{};
+  // Parameters whose hint is 1 unless a launch overrides it.
+  std::vector<std::string> dynamic{};
+  // Compiler options, such as "-DK=2".
+  std::vector<std::string> options{};
+  // The text of each header that the code includes with quotes, by name.
+  std::map<std::string, std::string> headers{};
+  // The kernel is safe under PDL without calling cudaGridDependencySynchronize().
+  bool orders_itself = false;
+  // Keeps __restrict__ in code that waits for its predecessor. Such loads may move above the wait.
+  bool keep_restrict = false;
+  // What messages and listings call the kernel. Defaults to the entry.
+  std::string name{};
+  // What compile errors call the code. Defaults to the name plus ".cu".
+  std::string file{};
+};
+
+// Owns one launch site. Destroying it releases the site after the batches already submitted; the compiled
+// variants stay in the daemon's cache.
+class Kernel {
+ public:
+  Kernel();
+  Kernel(Kernel&&) noexcept;
+  Kernel& operator=(Kernel&&) noexcept;
+  ~Kernel();
+
+ private:
+  friend struct detail::Access;
+  std::unique_ptr<detail::KernelState> state_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,66 @@
+// Move-only owners of file descriptors and memory mappings.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include "gantry/status.h"
+
+namespace gantry {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+Result<Descriptor> duplicate(int fd);
+
+// A connected pair of Unix stream sockets.
+Result<std::pair<Descriptor, Descriptor>> socket_pair();
+
+// Zeroed shareable memory whose size nobody can change, so that a peer cannot make a mapping of it fault.
+Result<Descriptor> sealed_memory(const char* name, std::size_t size);
+
+class Mapping {
+ public:
+  enum class Access { kRead, kReadWrite };
+
+  // Fails if the file is shorter than `size`.
+  static Result<Mapping> map(int fd, std::size_t size, Access access = Access::kReadWrite);
+
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  template <typename T>
+  T* as() const {
+    return reinterpret_cast<T*>(bytes_.data());
+  }
+
+ private:
+  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
+
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,46 @@
+// Making and passing on a Status.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <string_view>
+#include <utility>
+
+#include "gantry/status.h"
+
+namespace gantry {
+
+template <typename... Args>
+[[gnu::cold]] Status error(Code code, fmt::format_string<Args...> format, Args&&... args) {
+  return {code, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+[[gnu::cold]] Status invalid(fmt::format_string<Args...> format, Args&&... args) {
+  return {Code::kInvalidArgument, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+// "cannot ACTION: reason", from errno.
+Status system_error(std::string_view action, int number = errno);
+
+// The same error, as "CONTEXT: message".
+Status within(std::string_view context, const Status& status);
+
+// For a code that another process sent. One that gRPC does not define gives kUnknown.
+Code code_from_number(std::uint32_t number);
+
+inline Status status_of(Status status) { return status; }
+template <typename T>
+const Status& status_of(const Result<T>& result) {
+  return result.status();
+}
+
+}  // namespace gantry
+
+// Returns the error of a Status or a Result from the enclosing function.
+#define GANTRY_TRY(outcome)                                                \
+  do {                                                                     \
+    if (const auto& gantry_try = (outcome); !gantry_try.ok()) [[unlikely]] \
+      return ::gantry::status_of(gantry_try);                              \
+  } while (false)

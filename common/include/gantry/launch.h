@@ -1,0 +1,52 @@
+// The vocabulary of a launch, which client and daemon share.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace gantry {
+
+struct Dim3 {
+  std::uint32_t x = 1;
+  std::uint32_t y = 1;
+  std::uint32_t z = 1;
+
+  friend bool operator==(const Dim3&, const Dim3&) = default;
+};
+
+struct LaunchAttributes {
+  // Lets the kernel start before the one before it in the batch has ended.
+  bool pdl = false;
+  // Guarantees that all blocks run at once, so that the grid can synchronize.
+  bool cooperative = false;
+  // Blocks in each cluster.
+  Dim3 cluster{};
+
+  friend bool operator==(const LaunchAttributes&, const LaunchAttributes&) = default;
+};
+
+// The override that turns specialization off for a parameter.
+inline constexpr std::uint32_t kNoHint = 1;
+
+// Where a launch found its variant.
+enum class Resolution : std::uint8_t { kSite, kCache, kDisk, kCompiled, kFallback };
+
+// "site", "cache", "disk", "compiled" or "fallback".
+std::string_view to_string(Resolution resolution);
+
+struct LaunchReport {
+  Resolution resolved = Resolution::kSite;
+  // Whether it ran with PDL.
+  bool pdl = false;
+  // The hint of the variant that ran, for each declared parameter; 0 for one that has none.
+  std::vector<std::uint32_t> hints{};
+};
+
+struct BatchReport {
+  // Whether the batch ran as a graph.
+  bool replayed = false;
+  std::vector<LaunchReport> launches{};
+};
+
+}  // namespace gantry

@@ -1,0 +1,38 @@
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# gantry_add_protos(TARGET [GRPC] FILES a.proto ...) makes a library of the generated code.
+# File names are relative to proto/, or to the project's root when they lie elsewhere.
+function(gantry_add_protos target)
+  cmake_parse_arguments(arg GRPC "" FILES ${ARGN})
+  set(out ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${out})
+  set(root ${PROJECT_SOURCE_DIR})
+  if(CMAKE_CURRENT_SOURCE_DIR STREQUAL ${PROJECT_SOURCE_DIR}/proto)
+    set(root ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+  set(sources)
+  foreach(file IN LISTS arg_FILES)
+    string(REGEX REPLACE "\\.proto$" "" stem ${out}/${file})
+    set(outputs ${stem}.pb.cc ${stem}.pb.h)
+    set(plugin)
+    if(arg_GRPC)
+      list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+      set(plugin --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+    endif()
+    add_custom_command(
+      OUTPUT ${outputs}
+      COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/proto -I${root} --cpp_out=${out} ${plugin} ${root}/${file}
+      DEPENDS ${root}/${file}
+      VERBATIM)
+    list(APPEND sources ${outputs})
+  endforeach()
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} SYSTEM PUBLIC ${out})
+  target_compile_options(${target} PRIVATE -w)
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()
+
+gantry_add_protos(gantry_proto FILES gantry/v1/kernel.proto gantry/v1/batch.proto gantry/v1/session.proto
+                  gantry/v1/admin.proto)
+gantry_add_protos(gantry_proto_grpc GRPC FILES gantry/v1/service.proto)
+target_link_libraries(gantry_proto_grpc PUBLIC gantry_proto PkgConfig::grpc)

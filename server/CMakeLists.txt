@@ -1,0 +1,2 @@
+add_subdirectory(protocol)
+add_subdirectory(device)

@@ -1,0 +1,29 @@
+// One variant, ready for a compiler: the part of a compile that is the same for every target.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/signature.h"
+
+namespace gantry::compile {
+
+struct Unit {
+  // The constants and hint macros, the user's code under a #line, and the checks of the declaration.
+  // A backend puts its own prelude before it, which must declare __half and __nv_bfloat16.
+  std::string source;
+  // Names are relative and stay inside their folder. No text starts with a byte-order mark.
+  std::map<std::string, std::string> headers;
+  // From the allow-list, each one word in NVRTC's long spelling: "--define-macro=K=2", "--use_fast_math".
+  std::vector<std::string> options;
+  std::string entry;
+  Signature signature;
+  bool keep_restrict = false;
+  std::string target;
+  // The working directory: empty, and the only place that the process may write to.
+  std::filesystem::path scratch;
+};
+
+}  // namespace gantry::compile

@@ -1,0 +1,2 @@
+add_library(gantry_device STATIC reservation.cpp)
+target_link_libraries(gantry_device PUBLIC gantry_common)

@@ -1,0 +1,129 @@
+// What a worker needs of a device. `cuda` and `host` implement it.
+//
+// A Device's own methods may be called from any thread, and may be slow. A Stream and a Graph are used by
+// one thread at a time, and their methods return at once. Whoever destroys a segment, module, graph or
+// stream has first seen all work that uses it finish. A kernel fault ends the process: at once on the host
+// device, and on a GPU when the worker sees that Stream::health() fails.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/descriptor.h"
+#include "gantry/launch.h"
+#include "gantry/status.h"
+#include "server/device/op.h"
+
+namespace gantry::device {
+
+enum class MemoryKind : std::uint8_t { kDevice, kHost };
+
+// Reserved at start-up, at the same place in every worker. A segment's address and size are multiples of
+// the granularity.
+struct AddressRange {
+  Address base = 0;
+  std::uint64_t size = 0;
+  std::uint64_t granularity = 0;
+};
+
+// The defaults are an H100's.
+struct Limits {
+  Dim3 grid{0x7fffffff, 65535, 65535};
+  Dim3 block{1024, 1024, 64};
+  std::uint32_t threads_per_block = 1024;
+  // Static and dynamic together.
+  std::uint32_t shared_bytes = 227 << 10;
+};
+
+struct Info {
+  std::string kind;    // "cuda" or "host".
+  std::string name;    // For people.
+  std::string target;  // For the compiler: "sm_90", or "host".
+  bool pdl = false;
+  // Loading or unloading a module, and destroying a stream or host segment, waits for every running kernel
+  // and holds up launches meanwhile.
+  bool loads_stall = false;
+  Limits limits{};
+  AddressRange device_memory{};
+  AddressRange host_memory{};
+};
+
+// Mapped memory, which outlives the process if another holds its descriptor. Destruction unmaps it.
+class Segment {
+ public:
+  virtual ~Segment() = default;
+};
+
+struct NewSegment {
+  std::unique_ptr<Segment> segment;
+  Descriptor descriptor;  // A size-sealed memfd for host memory.
+};
+
+struct ModuleFacts {
+  std::uint32_t max_threads = 1024;  // In a block, after __launch_bounds__ and register use.
+  std::uint32_t static_shared_bytes = 0;
+  std::uint32_t registers = 0;
+  bool requires_cluster = false;  // The kernel has __cluster_dims__.
+};
+
+// One loaded kernel. Destruction unloads it.
+class Module {
+ public:
+  virtual ~Module() = default;
+  const ModuleFacts& facts() const { return facts_; }
+  // Whether a launch with clusters or a cooperative grid can run. Limits and facts are checked before.
+  virtual Status admit(const Geometry& geometry, const LaunchAttributes& attributes) const = 0;
+
+ protected:
+  ModuleFacts facts_;
+};
+
+// A recorded list of operations.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+  // Gives the launch at `index` the geometry and parameters of `op`. Replays already queued keep theirs.
+  virtual Status patch(std::size_t index, const Op& op) = 0;
+};
+
+// The words that a stream writes. They lie at the start of a page of shared memory.
+using Signals = std::array<std::atomic<std::uint64_t>, 2>;
+
+// A queue of work that runs in order, concurrently with other streams. Operations are copied when queued.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  virtual Status run(const Op& op) = 0;
+  virtual Status replay(Graph& graph) = 0;
+  // Stores `value` in signal `index` once all earlier work is done and its writes are visible.
+  virtual Status signal(std::size_t index, std::uint64_t value) = 0;
+  // An error here means that the device is lost to this process.
+  virtual Status health() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const Info& info() const = 0;
+
+  // New host memory holds zeros; new device memory may hold anything. RESOURCE_EXHAUSTED when there is none.
+  virtual Result<NewSegment> create_segment(MemoryKind kind, Address address, std::uint64_t size) = 0;
+  virtual Result<std::unique_ptr<Segment>> import_segment(MemoryKind kind, Address address,
+                                                          std::uint64_t size, int descriptor) = 0;
+  // Each returns when it is done, and does not wait for any stream.
+  virtual Status zero(Address address, std::uint64_t size) = 0;
+  virtual Status write(Address address, std::span<const std::byte> bytes) = 0;
+  virtual Status read(Address address, std::span<std::byte> bytes) = 0;
+
+  virtual Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) = 0;
+  // `signals` outlives the stream.
+  virtual Result<std::unique_ptr<Stream>> create_stream(Signals& signals) = 0;
+  virtual Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) = 0;
+};
+
+}  // namespace gantry::device

@@ -1,0 +1,46 @@
+// One validated operation for a device: a launch, a copy or a fill.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "gantry/launch.h"
+
+namespace gantry::device {
+
+class Module;
+
+using Address = std::uint64_t;
+
+struct Geometry {
+  Dim3 grid{};
+  Dim3 block{};
+  std::uint32_t shared_bytes = 0;
+
+  friend bool operator==(const Geometry&, const Geometry&) = default;
+};
+
+enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill };
+
+// No operation is empty: grids and sizes are above zero.
+struct Op {
+  OpKind kind = OpKind::kLaunch;
+
+  const Module* module = nullptr;
+  Geometry geometry{};
+  LaunchAttributes attributes{};
+  // The passed parameters: each is the bytes of its type, at its offset in `params`. Offsets are multiples
+  // of 8, which may be less than a parameter's own alignment.
+  std::span<const std::uint64_t> params{};
+  std::span<const std::uint32_t> param_offsets{};  // In bytes. The same for all launches of one module.
+
+  Address destination = 0;
+  // A copy's source, which does not overlap its destination, or a fill's pattern, in the low bytes.
+  std::uint64_t source = 0;
+  std::uint64_t size = 0;
+  // Of a fill's pattern: 1, 2, 4 or 8. It divides the destination and the size.
+  std::uint32_t width = 0;
+};
+
+}  // namespace gantry::device

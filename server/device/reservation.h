@@ -1,0 +1,28 @@
+// A range of the process's address space, held at a fixed place, into which memfds are mapped.
+// Its methods may be called from any thread. It outlives its segments.
+#pragma once
+
+#include <memory>
+
+#include "server/device/device.h"
+
+namespace gantry::device {
+
+class Reservation {
+ public:
+  static Result<std::unique_ptr<Reservation>> reserve(const AddressRange& range);
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation();
+
+  // Zeroed memory, committed now so that a shortage is an error here and not a crash later.
+  Result<NewSegment> create(Address address, std::uint64_t size) const;
+  Result<std::unique_ptr<Segment>> import(Address address, std::uint64_t size, int descriptor) const;
+
+ private:
+  explicit Reservation(const AddressRange& range) : range_(range) {}
+
+  AddressRange range_;
+};
+
+}  // namespace gantry::device

@@ -1,0 +1,2 @@
+gantry_add_protos(gantry_protocol FILES server/protocol/compile.proto)
+target_link_libraries(gantry_protocol PUBLIC gantry_common)
