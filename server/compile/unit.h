@@ -7,6 +7,11 @@
 #include <vector>
 
 #include "common/signature.h"
+#include "gantry/status.h"
+
+namespace gantry::protocol {
+class CompileRequest;
+}
 
 namespace gantry::compile {
 
@@ -25,5 +30,8 @@ struct Unit {
   // The working directory: empty, and the only place that the process may write to.
   std::filesystem::path scratch;
 };
+
+// Checks everything of the request that does not take a compiler.
+Result<Unit> make_unit(const protocol::CompileRequest& request, const std::filesystem::path& scratch);
 
 }  // namespace gantry::compile

@@ -1,0 +1,118 @@
+#include "server/compile/options.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/trim.hpp>
+#include <optional>
+#include <string_view>
+
+#include "common/errors.h"
+#include "server/compile/text.h"
+
+namespace gantry::compile {
+namespace {
+
+bool is_made_of(std::string_view text, std::string_view allowed) {
+  return !text.empty() && text.find_first_not_of(allowed) == std::string_view::npos;
+}
+bool is_number(std::string_view text) { return text.size() < 6 && is_made_of(text, "0123456789"); }
+bool is_truth(std::string_view text) { return text == "true" || text == "false"; }
+bool is_standard(std::string_view text) { return text == "c++17" || text == "c++20"; }
+bool is_name(std::string_view text) {
+  return is_made_of(text, "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") && text[0] > '9';
+}
+bool is_definition(std::string_view text) {
+  return is_name(text.substr(0, text.find_first_of("=("))) && !text.ends_with('\\') &&
+         std::ranges::none_of(text, [](unsigned char byte) { return byte < ' ' && byte != '\t'; });
+}
+bool is_architecture(std::string_view text) {
+  if (text.ends_with('a') || text.ends_with('f')) text.remove_suffix(1);
+  return text.starts_with("sm_") && is_number(text.substr(3));
+}
+
+struct Option {
+  std::string_view name;
+  std::string_view short_name;
+  std::string_view value{};  // For messages. Empty if it takes none.
+  bool (*accepts)(std::string_view) = nullptr;
+  bool implied = false;  // Habitual with nvcc, and what every compile does anyway.
+};
+
+constexpr auto kOptions = std::to_array<Option>({
+    {"define-macro", "D", "NAME[=VALUE]", is_definition},
+    {"undefine-macro", "U", "NAME", is_name},
+    {"std", "std", "c++17|c++20", is_standard},
+    {"gpu-architecture", "arch", "sm_NN[a|f]", is_architecture},
+    {"use_fast_math", "use_fast_math"},
+    {"ftz", "ftz", "true|false", is_truth},
+    {"prec-div", "prec-div", "true|false", is_truth},
+    {"prec-sqrt", "prec-sqrt", "true|false", is_truth},
+    {"fmad", "fmad", "true|false", is_truth},
+    {"maxrregcount", "maxrregcount", "N", is_number},
+    {"generate-line-info", "lineinfo"},
+    {"extra-device-vectorization", "extra-device-vectorization"},
+    {.name = "O2", .short_name = "O2", .implied = true},
+    {.name = "O3", .short_name = "O3", .implied = true},
+    {.name = "expt-relaxed-constexpr", .short_name = "expt-relaxed-constexpr", .implied = true},
+});
+
+Status refuse(std::string_view word) {
+  std::string allowed;
+  for (const Option& option : kOptions) {
+    const bool joined = option.value.empty() || option.short_name.size() == 1;
+    allowed += fmt::format("{}-{}{}{}", allowed.empty() ? "" : ", ", option.short_name, joined ? "" : "=",
+                           option.value);
+  }
+  return invalid("option '{}' is not allowed; give each of these as its own string: {}", printable(word),
+                 allowed);
+}
+
+// What follows the option's name in the word, without a separator.
+std::optional<std::string> match(const Option& option, std::string_view word) {
+  if (!word.starts_with('-')) return std::nullopt;
+  word.remove_prefix(word.starts_with("--") ? 2 : 1);
+  const std::string_view name = word.substr(0, word.find_first_of("= "));
+  if (name == option.name || name == option.short_name) {
+    return boost::trim_copy(std::string(word.substr(std::min(word.size(), name.size() + 1))));
+  }
+  if (option.short_name.size() == 1 && word.starts_with(option.short_name))
+    return std::string(word.substr(1));
+  return std::nullopt;
+}
+
+// "-DA=1 -DB=2" would otherwise define A as "1 -DB=2".
+bool holds_another_option(std::string_view value) {
+  for (auto at = value.find(" -"); at != std::string_view::npos; at = value.find(" -", at + 1)) {
+    const auto matches = [&](const Option& option) {
+      return match(option, value.substr(at + 1)).has_value();
+    };
+    if (std::ranges::any_of(kOptions, matches)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> normalize_options(std::span<const std::string> words) {
+  std::vector<std::string> options;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string word = boost::trim_copy(words[i]);
+    std::optional<std::string> value;
+    const auto* option = std::ranges::find_if(
+        kOptions, [&](const Option& candidate) { return (value = match(candidate, word)).has_value(); });
+    if (!value || holds_another_option(*value)) return refuse(word);
+    if (option->accepts == nullptr) {
+      if (!value->empty()) return refuse(word);
+      if (!option->implied) options.push_back(fmt::format("--{}", option->name));
+      continue;
+    }
+    if (value->empty() && i + 1 < words.size()) value = words[++i];
+    if (!option->accepts(*value)) {
+      return invalid("option '{}' takes {}, not '{}'", printable(word), option->value, printable(*value));
+    }
+    options.push_back(fmt::format("--{}={}", option->name, *value));
+  }
+  return options;
+}
+
+}  // namespace gantry::compile

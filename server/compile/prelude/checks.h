@@ -1,0 +1,69 @@
+// What the checks of a declaration ask about a kernel's type. This text precedes a kernel's source, and
+// includes nothing: NVRTC has no standard library.
+namespace gantry_detail {
+
+template <typename A, typename B>
+constexpr bool is_same = false;
+template <typename A>
+constexpr bool is_same<A, A> = true;
+
+template <typename T, typename... Choices>
+constexpr bool is_one_of = (is_same<T, Choices> || ...);
+
+template <typename T>
+constexpr bool is_pointer = false;
+template <typename T>
+constexpr bool is_pointer<T*> = true;
+template <typename T>
+constexpr bool is_pointer<T* __restrict__> = true;
+
+template <typename T, int Size, bool IsEnum = __is_enum(T)>
+struct Integer {
+  static constexpr bool is_signed =
+      sizeof(T) == Size && is_one_of<T, char, signed char, short, int, long, long long>;
+  static constexpr bool is_unsigned =
+      sizeof(T) == Size &&
+      is_one_of<T, char, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>;
+};
+template <typename T, int Size>
+struct Integer<T, Size, true> : Integer<__underlying_type(T), Size> {};
+
+template <typename T, int Size>
+constexpr bool is_bytes = sizeof(T) == Size && __is_trivially_copyable(T);
+
+template <int Index, typename... Types>
+struct Nth {
+  using type = char;
+};
+template <typename First, typename... Rest>
+struct Nth<0, First, Rest...> {
+  using type = First;
+};
+template <int Index, typename First, typename... Rest>
+struct Nth<Index, First, Rest...> : Nth<Index - 1, Rest...> {};
+
+template <typename Pointer>
+struct Kernel {
+  static constexpr bool returns_void = false;
+  static constexpr int count = -1;
+  template <int Index>
+  using Param = char;
+};
+template <typename... Params>
+struct Kernel<void (*)(Params...)> {
+  static constexpr bool returns_void = true;
+  static constexpr int count = sizeof...(Params);
+  template <int Index>
+  using Param = typename Nth<Index, Params...>::type;
+};
+template <typename... Params>
+struct Kernel<void (*)(Params...) noexcept> : Kernel<void (*)(Params...)> {};
+
+template <typename Entry, int Index>
+using Param = typename Entry::template Param<Index>;
+template <typename Entry, int Count>
+constexpr bool takes = Entry::count == Count;
+template <typename Entry>
+constexpr bool returns_void = Entry::returns_void;
+
+}  // namespace gantry_detail

@@ -1,0 +1,118 @@
+#include "server/compile/source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace gantry::compile {
+namespace {
+
+// By ScalarType.
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"signed char", "short", "int", "long long", "unsigned char", "unsigned short", "unsigned",
+     "unsigned long long", "__half", "__nv_bfloat16", "float", "double", "bool"});
+
+std::string_view type_name(ScalarType type) { return kTypeNames.at(static_cast<std::size_t>(type)); }
+
+std::string literal(ScalarType type, std::uint64_t bits) {
+  const Number number = decode(type, bits);
+  const auto* real = std::get_if<double>(&number);
+  if (real == nullptr) {
+    return fmt::format("static_cast<{}>({:#x}ULL)", type_name(type),
+                       type == ScalarType::kBool ? bits & 0xff : bits);
+  }
+  if (std::isfinite(*real)) return fmt::format("{:a}{}", *real, type == ScalarType::kF64 ? "" : "f");
+  if (type == ScalarType::kF64) return fmt::format("__builtin_bit_cast(double, {:#x}ULL)", bits);
+  if (type != ScalarType::kF32) bits = std::bit_cast<std::uint32_t>(static_cast<float>(*real));
+  return fmt::format("__builtin_bit_cast(float, {:#x}U)", static_cast<std::uint32_t>(bits));
+}
+
+std::string hints_and_constants(const Signature& signature, std::span<const std::uint64_t> values) {
+  std::string text = begin_part(kConstantsPart);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Param& param = signature.params()[i];
+    if (param.kind == ParamKind::kConstant) {
+      text += fmt::format("constexpr auto {} = {};", param.name, literal(param.type, values[i]));
+    } else if (param.has_hint() && values[i] > 1) {
+      text += fmt::format("#define GANTRY_HINT_{} 0, {}", param.name, values[i]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string check(std::string_view condition, std::string_view message) {
+  return fmt::format("static_assert({0}, \"{1}{2}{1}\");\n", condition, kCheckMark, message);
+}
+
+struct Expectation {
+  std::string condition;
+  std::string description;
+};
+
+Expectation expect(const Param& param, std::string_view type) {
+  if (param.kind == ParamKind::kPointer)
+    return {fmt::format("gantry_detail::is_pointer<{}>", type), "a pointer"};
+  if (param.kind == ParamKind::kBytes) {
+    return {fmt::format("gantry_detail::is_bytes<{}, {}>", type, param.size),
+            fmt::format("a trivially copyable type of {} bytes", param.size)};
+  }
+  if (!is_integer(param.type)) {
+    return {fmt::format("gantry_detail::is_same<{}, {}>", type, type_name(param.type)),
+            fmt::format("a {}", type_name(param.type))};
+  }
+  const bool is_signed = is_signed_integer(param.type);
+  return {fmt::format("gantry_detail::Integer<{}, {}>::is_{}", type, param.size,
+                      is_signed ? "signed" : "unsigned"),
+          fmt::format("{} integer of {} bits", is_signed ? "a signed" : "an unsigned", 8 * param.size)};
+}
+
+// A check holds whenever an earlier one has failed, so that one mistake gives one message.
+std::string checks(const Signature& signature) {
+  const auto count = std::ranges::count_if(signature.params(), &Param::is_passed);
+  const std::string counted = fmt::format("gantry_detail::takes<gantry_entry, {}>", count);
+  std::string text = begin_part(kChecksPart);
+  text += check("gantry_detail::returns_void<gantry_entry>",
+                "it must be a __global__ function that returns void");
+  text += check("!gantry_detail::returns_void<gantry_entry> || " + counted,
+                fmt::format("params declares {} to pass (constants are not passed), but the kernel takes "
+                            "another number of parameters",
+                            count));
+  int position = 0;
+  for (const Param& param : signature.params()) {
+    if (!param.is_passed()) {
+      const std::string message =
+          fmt::format("a macro hides the constant `{}`; remove its #define or -D option", param.name);
+      text += fmt::format("#ifdef {}\n{}#endif\n", param.name, check("false", message));
+      continue;
+    }
+    const auto expected = expect(param, fmt::format("gantry_detail::Param<gantry_entry, {}>", position++));
+    text += check(fmt::format("!{} || {}", counted, expected.condition),
+                  fmt::format("params declares `{}`, but parameter {} of the kernel is not {}",
+                              param.to_string(), position, expected.description));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string begin_part(std::string_view name) { return fmt::format("\n#line 1 \"{}\"\n", name); }
+
+std::string surround_source(std::string_view code, std::string_view entry, const Signature& signature,
+                            std::span<const std::uint64_t> values) {
+  std::string text = begin_part(kPreludePart);
+  for (const EmbeddedFile& file : prelude_files()) text += file.text;
+  text += hints_and_constants(signature, values);
+  text += begin_part(kUserPart);
+  text += code;
+  text += '\n' + begin_part(kEndPart) + "namespace gantry_detail {}";
+  text += begin_part(kEntryPart) +
+          fmt::format("using gantry_entry = ::gantry_detail::Kernel<decltype(&{})>;", entry);
+  text += checks(signature);
+  return text + begin_part(kEndPart) + "namespace gantry_detail {}\n";
+}
+
+}  // namespace gantry::compile

@@ -1,0 +1,124 @@
+#include "server/compile/unit.h"
+
+#include <algorithm>
+#include <bit>
+#include <boost/algorithm/string/trim.hpp>
+#include <cctype>
+
+#include "common/errors.h"
+#include "server/compile/options.h"
+#include "server/compile/source.h"
+#include "server/compile/text.h"
+#include "server/protocol/compile.pb.h"
+
+namespace gantry::compile {
+namespace {
+
+constexpr std::uint64_t kMaxDivisor = 256;
+constexpr std::size_t kMaxHeaderNameBytes = 255;
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  return std::ranges::all_of(text, [&](char byte) {
+    return byte == '_' || std::isalnum(static_cast<unsigned char>(byte)) != 0 ||
+           punctuation.find(byte) != std::string_view::npos;
+  });
+}
+
+// A qualified name, then perhaps template arguments, with nothing that could end the expression around it.
+bool is_entry(std::string_view entry) {
+  const std::string_view name = entry.substr(0, entry.find('<'));
+  const std::string_view arguments = entry.substr(name.size());
+  int depth = 0;
+  for (const char byte : arguments) {
+    if (byte == '(') ++depth;
+    if (byte == ')' && --depth < 0) return false;
+  }
+  return depth == 0 && !name.empty() && is_made_of(name, ": ") &&
+         is_made_of(arguments, ":<>, ()*/+-&|=!?.") && (arguments.empty() || arguments.ends_with('>')) &&
+         entry.find("//") == std::string_view::npos && entry.find("/*") == std::string_view::npos;
+}
+
+Result<std::string> header_name(const std::string& name) {
+  const std::filesystem::path path(name);
+  const auto is_unfit = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
+  if (name.size() > kMaxHeaderNameBytes || std::ranges::any_of(name, is_unfit) || path.is_absolute() ||
+      !path.has_filename() || path.filename() == "." ||
+      std::find(path.begin(), path.end(), "..") != path.end()) {
+    return invalid(
+        "name it by a relative path of at most {} bytes, such as 'lib/a.h', without '..', quotes or "
+        "backslashes",
+        kMaxHeaderNameBytes);
+  }
+  return path.lexically_normal().string();
+}
+
+Status add_header(const std::string& given_name, std::string_view bytes, Unit& unit) {
+  auto name = header_name(given_name);
+  GANTRY_TRY(name);
+  auto text = clean_source(bytes);
+  GANTRY_TRY(text);
+  if (!unit.headers.emplace(*name, *text).second) return invalid("another header has the same path");
+  return {};
+}
+
+Status add_headers(const v1::KernelDefinition& kernel, Unit& unit) {
+  for (const auto& [name, bytes] : kernel.headers()) {
+    GANTRY_TRY(within(fmt::format("header '{}'", printable(name)), add_header(name, bytes, unit)));
+  }
+  for (const auto& [name, text] : unit.headers) {
+    const auto inner = unit.headers.lower_bound(name + '/');
+    if (inner != unit.headers.end() && inner->first.starts_with(name + '/')) {
+      return invalid("header '{}' is also the folder of header '{}'", printable(name),
+                     printable(inner->first));
+    }
+  }
+  return {};
+}
+
+Status check_values(const Signature& signature, std::span<const std::uint64_t> values) {
+  if (values.size() != signature.params().size()) {
+    return invalid("{} hints and constants for {} parameters", values.size(), signature.params().size());
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Param& param = signature.params()[i];
+    if (param.has_hint() && (!std::has_single_bit(values[i]) || values[i] > kMaxDivisor)) {
+      return invalid("the hint of '{}' is {}, not a power of two up to {}", param.name, values[i],
+                     kMaxDivisor);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Unit> make_unit(const protocol::CompileRequest& request, const std::filesystem::path& scratch) {
+  const v1::KernelDefinition& kernel = request.kernel();
+  Unit unit;
+  unit.keep_restrict = kernel.keep_restrict();
+  unit.target = request.target();
+  unit.scratch = scratch;
+
+  unit.entry = boost::trim_copy(kernel.entry());
+  if (!is_entry(unit.entry)) {
+    return invalid("entry '{}' is not a C++ name such as 'scale' or 'ns::fill<float, TILE>'",
+                   printable(unit.entry));
+  }
+  auto signature = Signature::parse(std::vector(kernel.params().begin(), kernel.params().end()),
+                                    std::vector(kernel.dynamic().begin(), kernel.dynamic().end()));
+  GANTRY_TRY(signature);
+  unit.signature = std::move(signature).value();
+  const std::vector<std::uint64_t> values(request.values().begin(), request.values().end());
+  GANTRY_TRY(check_values(unit.signature, values));
+
+  auto options = normalize_options(std::vector(kernel.options().begin(), kernel.options().end()));
+  GANTRY_TRY(options);
+  unit.options = std::move(options).value();
+  GANTRY_TRY(add_headers(kernel, unit));
+
+  const auto code = clean_source(kernel.code());
+  if (!code.ok()) return within("the source", code.status());
+  unit.source = surround_source(*code, unit.entry, unit.signature, values);
+  return unit;
+}
+
+}  // namespace gantry::compile
