@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# What the project's scripts share: the package list, and how to install and build. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  command -v apt-get >/dev/null || die "this script needs apt; install the like of these, then use CMake: $*"
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may hold all that is needed.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -q --yes --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
+    die "the install failed. If it has to remove packages, such as an older Boost, run it yourself:" \
+      "apt-get install ${missing[*]}"
+}
+
+# Everything that the programs, tests and benchmarks need, but CUDA.
+install_build_packages() {
+  # Debian 12's default Boost is 1.74.
+  local boost=""
+  if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=1.81; fi
+  install_packages \
+    ccache cmake g++ ninja-build pkgconf \
+    "libboost$boost-dev" "libboost-context$boost-dev" \
+    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
+    libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev \
+    libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$1" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${@:2}"
+}
+
+# build FOLDER [TARGET...]. The ccache settings let checkouts in different folders share objects.
+build() {
+  local targets=("${@:2}")
+  CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 \
+    cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${targets[@]:-all}"
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds into build/, and runs the tests.
+# usage: tests/run.sh [CMAKE_OPTION...]
+set -euo pipefail
+# shellcheck source=deploy/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../deploy/common.sh"
+
+install_build_packages
+configure "$root/build" -DGANTRY_TESTS=ON "$@"
+build "$root/build"
+ctest --test-dir "$root/build" --parallel 2 --output-on-failure --no-tests=error
