@@ -1,9 +1,12 @@
 // One validated operation for a device: a launch, a copy or a fill.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "gantry/launch.h"
 
@@ -12,6 +15,17 @@ namespace gantry::device {
 class Module;
 
 using Address = std::uint64_t;
+
+// Saturates.
+inline std::uint64_t volume(const Dim3& extents) {
+  std::uint64_t product = 0;
+  return __builtin_mul_overflow(std::uint64_t{extents.x} * extents.y, extents.z, &product) ? UINT64_MAX
+                                                                                           : product;
+}
+
+inline std::string to_string(const Dim3& extents) {
+  return fmt::format("({}, {}, {})", extents.x, extents.y, extents.z);
+}
 
 struct Geometry {
   Dim3 grid{};

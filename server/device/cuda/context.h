@@ -1,0 +1,58 @@
+// The process's one CUDA context, and owners for the driver's handles in it.
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+#include "server/device/cuda/driver.h"
+
+namespace gantry::device::cuda {
+
+class Context {
+ public:
+  Context(const Driver& driver, CUdevice device, CUcontext context)
+      : driver_(driver), device_(device), context_(context) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { driver_.cuDevicePrimaryCtxRelease(device_); }
+
+  // The driver, with this context current on the calling thread.
+  const Driver& api() const {
+    thread_local CUcontext current = nullptr;
+    if (current != context_ && driver_.cuCtxSetCurrent(context_) == CUDA_SUCCESS) current = context_;
+    return driver_;
+  }
+
+  CUdevice device() const { return device_; }
+  int attribute(CUdevice_attribute which) const {
+    int value = 0;
+    driver_.cuDeviceGetAttribute(&value, which, device_);
+    return value;
+  }
+
+ private:
+  const Driver& driver_;
+  CUdevice device_;
+  CUcontext context_;
+};
+
+template <auto kDestroy>
+struct Destroy {
+  const Context* context = nullptr;
+
+  template <typename Handle>
+  void operator()(Handle handle) const {
+    (context->api().*kDestroy)(handle);
+  }
+};
+
+template <typename Handle, auto kDestroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
+
+using OwnedStream = Owned<CUstream, &Driver::cuStreamDestroy>;
+using OwnedModule = Owned<CUmodule, &Driver::cuModuleUnload>;
+using OwnedGraph = Owned<CUgraph, &Driver::cuGraphDestroy>;
+using OwnedGraphExec = Owned<CUgraphExec, &Driver::cuGraphExecDestroy>;
+using Registration = Owned<void*, &Driver::cuMemHostUnregister>;
+
+}  // namespace gantry::device::cuda

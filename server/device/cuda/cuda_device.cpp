@@ -1,0 +1,119 @@
+#include "server/device/cuda/cuda_device.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "common/errors.h"
+#include "server/device/cuda/memory.h"
+#include "server/device/cuda/module.h"
+#include "server/device/cuda/stream.h"
+
+namespace gantry::device {
+namespace cuda {
+namespace {
+
+Info describe(const Context& context) {
+  const auto get = [&](CUdevice_attribute which) {
+    return static_cast<std::uint32_t>(context.attribute(which));
+  };
+  std::array<char, 256> name{};
+  context.api().cuDeviceGetName(name.data(), name.size() - 1, context.device());
+  const std::uint32_t major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  return {
+      .kind = "cuda",
+      .name = name.data(),
+      .target = fmt::format("sm_{}{}", major, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+      .pdl = major >= 9,
+      .loads_stall = true,
+      .limits = {.grid = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                          get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+                 .block = {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                           get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+                 .threads_per_block = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                 .shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
+  };
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(const Driver& driver, CUdevice device, CUcontext context)
+      : context_(driver, device, context), info_(describe(context_)) {}
+
+  Status start() {
+    if (context_.attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) == 0 ||
+        context_.attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) == 0) {
+      return error(Code::kFailedPrecondition, "{} cannot share memory between processes as Gantry needs",
+                   info_.name);
+    }
+    auto memory = Memory::reserve(context_, info_);
+    GANTRY_TRY(memory);
+    memory_ = std::move(memory).value();
+    auto stream = create_raw_stream(context_);
+    GANTRY_TRY(stream);
+    transfers_ = std::move(stream).value();
+    return {};
+  }
+
+  const Info& info() const override { return info_; }
+
+  Result<NewSegment> create_segment(MemoryKind kind, Address address, std::uint64_t size) override {
+    return memory_->create(kind, address, size);
+  }
+  Result<std::unique_ptr<Segment>> import_segment(MemoryKind kind, Address address, std::uint64_t size,
+                                                  int descriptor) override {
+    return memory_->import(kind, address, size, descriptor);
+  }
+
+  Status zero(Address address, std::uint64_t size) override {
+    return finish(context_.api().cuMemsetD8Async(address, 0, size, transfers_.get()), "zero a buffer");
+  }
+  Status write(Address address, std::span<const std::byte> bytes) override {
+    return finish(context_.api().cuMemcpyHtoDAsync(address, bytes.data(), bytes.size(), transfers_.get()),
+                  "write a buffer");
+  }
+  Status read(Address address, std::span<std::byte> bytes) override {
+    return finish(context_.api().cuMemcpyDtoHAsync(bytes.data(), address, bytes.size(), transfers_.get()),
+                  "read a buffer");
+  }
+
+  Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
+    return CudaModule::load(context_, info_.limits, code, symbol);
+  }
+  Result<std::unique_ptr<Stream>> create_stream(Signals& signals) override {
+    return cuda::create_stream(context_, signals);
+  }
+  Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) override {
+    return cuda::record(context_, ops);
+  }
+
+ private:
+  Status finish(CUresult queued, std::string_view action) {
+    const Driver& cu = context_.api();
+    return cu.check(queued != CUDA_SUCCESS ? queued : cu.cuStreamSynchronize(transfers_.get()), action);
+  }
+
+  Context context_;
+  Info info_;
+  std::unique_ptr<Memory> memory_;
+  OwnedStream transfers_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+Result<std::unique_ptr<Device>> open_cuda_device() {
+  // Streams that share a hardware queue wait for each other, and the default is only 8 queues.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+  const auto driver = load_driver();
+  GANTRY_TRY(driver);
+  const Driver& cu = **driver;
+  CUdevice gpu = 0;
+  CUcontext context = nullptr;
+  GANTRY_TRY(cu.check(cu.cuDeviceGet(&gpu, 0), "find a GPU"));
+  GANTRY_TRY(cu.check(cu.cuDevicePrimaryCtxRetain(&context, gpu), "create a CUDA context"));
+  auto device = std::make_unique<cuda::CudaDevice>(cu, gpu, context);
+  GANTRY_TRY(device->start());
+  return device;
+}
+
+}  // namespace gantry::device

@@ -1,0 +1,138 @@
+#include "server/device/cuda/memory.h"
+
+#include <unistd.h>
+
+#include "common/errors.h"
+
+namespace gantry::device::cuda {
+namespace {
+
+// Far from where Linux puts programs, heaps and mappings, so that every worker can get them.
+constexpr Address kDeviceBase = 0x500000000000;
+constexpr Address kHostBase = 0x520000000000;
+constexpr std::uint64_t kRangeBytes = std::uint64_t{1} << 40;
+
+CUmemAllocationProp exportable(const Context& context) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  properties.location.id = context.device();
+  return properties;
+}
+
+class DeviceSegment final : public Segment {
+ public:
+  DeviceSegment(const Context& context, Address address, std::uint64_t size)
+      : context_(context), address_(address), size_(size) {}
+  ~DeviceSegment() override { context_.api().cuMemUnmap(address_, size_); }
+
+ private:
+  const Context& context_;
+  Address address_;
+  std::uint64_t size_;
+};
+
+class HostSegment final : public Segment {
+ public:
+  HostSegment(std::unique_ptr<Segment> mapping, Registration registration)
+      : mapping_(std::move(mapping)), registration_(std::move(registration)) {}
+
+ private:
+  std::unique_ptr<Segment> mapping_;
+  Registration registration_;
+};
+
+}  // namespace
+
+Result<Registration> register_host_memory(const Context& context, void* address, std::size_t size) {
+  const Driver& cu = context.api();
+  GANTRY_TRY(cu.check(cu.cuMemHostRegister(address, size, CU_MEMHOSTREGISTER_DEVICEMAP), "pin host memory"));
+  return Registration(address, {&context});
+}
+
+Result<std::unique_ptr<Memory>> Memory::reserve(const Context& context, Info& info) {
+  const Driver& cu = context.api();
+  const CUmemAllocationProp properties = exportable(context);
+  std::size_t granularity = 0;
+  GANTRY_TRY(
+      cu.check(cu.cuMemGetAllocationGranularity(&granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+               "make exportable device memory"));
+  info.device_memory = {kDeviceBase, kRangeBytes, granularity};
+  info.host_memory = {kHostBase, kRangeBytes, static_cast<std::uint64_t>(getpagesize())};
+
+  std::unique_ptr<Memory> memory(new Memory(context));
+  GANTRY_TRY(cu.check(cu.cuMemAddressReserve(&memory->device_base_, kRangeBytes, 0, kDeviceBase, 0),
+                      "reserve device addresses"));
+  if (memory->device_base_ != kDeviceBase) {
+    return error(Code::kInternal, "cannot reserve device addresses at {:#x}", kDeviceBase);
+  }
+  auto host = Reservation::reserve(info.host_memory);
+  GANTRY_TRY(host);
+  memory->host_ = std::move(host).value();
+  return memory;
+}
+
+Memory::~Memory() {
+  if (device_base_ != 0) context_.api().cuMemAddressFree(device_base_, kRangeBytes);
+}
+
+Result<NewSegment> Memory::create(MemoryKind kind, Address address, std::uint64_t size) const {
+  if (kind == MemoryKind::kHost) {
+    auto created = host_->create(address, size);
+    GANTRY_TRY(created);
+    auto pinned = pin(std::move(created->segment), address, size);
+    GANTRY_TRY(pinned);
+    return NewSegment{std::move(pinned).value(), std::move(created->descriptor)};
+  }
+  const Driver& cu = context_.api();
+  const CUmemAllocationProp properties = exportable(context_);
+  CUmemGenericAllocationHandle handle = 0;
+  GANTRY_TRY(cu.check(cu.cuMemCreate(&handle, size, &properties, 0), "allocate device memory"));
+  int fd = -1;
+  const CUresult exported =
+      cu.cuMemExportToShareableHandle(&fd, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+  Descriptor descriptor(exported == CUDA_SUCCESS ? fd : -1);
+  auto segment = map(handle, address, size);
+  GANTRY_TRY(cu.check(exported, "export device memory"));
+  GANTRY_TRY(segment);
+  return NewSegment{std::move(segment).value(), std::move(descriptor)};
+}
+
+Result<std::unique_ptr<Segment>> Memory::import(MemoryKind kind, Address address, std::uint64_t size,
+                                                int descriptor) const {
+  if (kind == MemoryKind::kHost) {
+    auto mapping = host_->import(address, size, descriptor);
+    GANTRY_TRY(mapping);
+    return pin(std::move(mapping).value(), address, size);
+  }
+  const Driver& cu = context_.api();
+  CUmemGenericAllocationHandle handle = 0;
+  GANTRY_TRY(
+      cu.check(cu.cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(std::intptr_t{descriptor}),
+                                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
+               "import device memory"));
+  return map(handle, address, size);
+}
+
+// Releases the handle: from here on the mapping keeps the memory alive.
+Result<std::unique_ptr<Segment>> Memory::map(CUmemGenericAllocationHandle handle, Address address,
+                                             std::uint64_t size) const {
+  const Driver& cu = context_.api();
+  const CUresult mapped = cu.cuMemMap(address, size, 0, handle, 0);
+  cu.cuMemRelease(handle);
+  GANTRY_TRY(cu.check(mapped, "map device memory"));
+  auto segment = std::make_unique<DeviceSegment>(context_, address, size);
+  const CUmemAccessDesc access{exportable(context_).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  GANTRY_TRY(cu.check(cu.cuMemSetAccess(address, size, &access, 1), "map device memory"));
+  return segment;
+}
+
+Result<std::unique_ptr<Segment>> Memory::pin(std::unique_ptr<Segment> mapping, Address address,
+                                             std::uint64_t size) const {
+  auto registration = register_host_memory(context_, reinterpret_cast<void*>(address), size);
+  GANTRY_TRY(registration);
+  return std::make_unique<HostSegment>(std::move(mapping), std::move(registration).value());
+}
+
+}  // namespace gantry::device::cuda

@@ -1,0 +1,40 @@
+// Exportable device memory, and shared host memory that the GPU reaches, each at fixed addresses.
+#pragma once
+
+#include <memory>
+
+#include "server/device/cuda/context.h"
+#include "server/device/device.h"
+#include "server/device/reservation.h"
+
+namespace gantry::device::cuda {
+
+// Makes host memory reachable by the GPU at its own address.
+Result<Registration> register_host_memory(const Context& context, void* address, std::size_t size);
+
+class Memory {
+ public:
+  // Reserves both ranges, and records them in `info`.
+  static Result<std::unique_ptr<Memory>> reserve(const Context& context, Info& info);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  Result<NewSegment> create(MemoryKind kind, Address address, std::uint64_t size) const;
+  Result<std::unique_ptr<Segment>> import(MemoryKind kind, Address address, std::uint64_t size,
+                                          int descriptor) const;
+
+ private:
+  explicit Memory(const Context& context) : context_(context) {}
+
+  Result<std::unique_ptr<Segment>> map(CUmemGenericAllocationHandle handle, Address address,
+                                       std::uint64_t size) const;
+  Result<std::unique_ptr<Segment>> pin(std::unique_ptr<Segment> mapping, Address address,
+                                       std::uint64_t size) const;
+
+  const Context& context_;
+  CUdeviceptr device_base_ = 0;
+  std::unique_ptr<Reservation> host_;
+};
+
+}  // namespace gantry::device::cuda
