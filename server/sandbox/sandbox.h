@@ -1,0 +1,28 @@
+// Takes away a process's access to files and TCP, with Landlock.
+//
+// Confinement is for good. It holds for the calling thread and for the threads and processes that it starts
+// afterwards, so confine before starting any. Descriptors that are already open keep working.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "gantry/status.h"
+
+namespace gantry::sandbox {
+
+// A path is a file, or a folder with all that is beneath it. One that cannot be opened is passed over.
+struct Rules {
+  std::vector<std::filesystem::path> readable;  // And executable.
+  std::vector<std::filesystem::path> writable;  // And readable and executable.
+};
+
+// What programs and the dynamic loader need. It leaves out /etc, /proc, /tmp and home folders.
+Rules system_rules();
+
+bool landlock_available();
+
+// Does nothing on a kernel without Landlock. TCP is denied from Linux 6.7 on.
+Status confine(const Rules& rules);
+
+}  // namespace gantry::sandbox
