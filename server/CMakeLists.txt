@@ -1,3 +1,4 @@
 add_subdirectory(protocol)
 add_subdirectory(device)
+add_subdirectory(sandbox)
 add_subdirectory(compile)

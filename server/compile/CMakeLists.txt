@@ -2,3 +2,21 @@ add_library(gantry_compile_unit STATIC options.cpp source.cpp text.cpp unit.cpp)
 target_link_libraries(gantry_compile_unit PUBLIC gantry_protocol)
 gantry_embed(gantry_compile_unit gantry::compile::prelude_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/prelude
              FILES checks.h hints.h)
+
+add_subdirectory(nvrtc)
+
+add_library(gantry_compile STATIC compile.cpp diagnostics.cpp)
+target_link_libraries(gantry_compile PUBLIC gantry_compile_nvrtc)
+
+# Any edit in this folder changes the compiler's version, so that no cache serves code from before it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+set(source_hash "")
+foreach(source IN LISTS sources)
+  file(SHA256 ${source} file_hash)
+  string(SHA256 source_hash "${source_hash}${file_hash}")
+endforeach()
+set_source_files_properties(compile.cpp PROPERTIES COMPILE_DEFINITIONS GANTRY_SOURCE_HASH="${source_hash}")
+
+add_executable(gantry-compiler confinement.cpp main.cpp)
+target_link_libraries(gantry-compiler PRIVATE gantry_compile gantry_sandbox)

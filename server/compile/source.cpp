@@ -85,13 +85,13 @@ std::string checks(const Signature& signature) {
   for (const Param& param : signature.params()) {
     if (!param.is_passed()) {
       const std::string message =
-          fmt::format("a macro hides the constant `{}`; remove its #define or -D option", param.name);
+          fmt::format("a macro hides the constant '{}'; remove its #define or -D option", param.name);
       text += fmt::format("#ifdef {}\n{}#endif\n", param.name, check("false", message));
       continue;
     }
     const auto expected = expect(param, fmt::format("gantry_detail::Param<gantry_entry, {}>", position++));
     text += check(fmt::format("!{} || {}", counted, expected.condition),
-                  fmt::format("params declares `{}`, but parameter {} of the kernel is not {}",
+                  fmt::format("params declares '{}', but parameter {} of the kernel is not {}",
                               param.to_string(), position, expected.description));
   }
   return text;
@@ -108,11 +108,17 @@ std::string surround_source(std::string_view code, std::string_view entry, const
   text += hints_and_constants(signature, values);
   text += begin_part(kUserPart);
   text += code;
-  text += '\n' + begin_part(kEndPart) + "namespace gantry_detail {}";
+  text += '\n' + begin_part(kEndPart) + "namespace gantry_end {}";
   text += begin_part(kEntryPart) +
           fmt::format("using gantry_entry = ::gantry_detail::Kernel<decltype(&{})>;", entry);
   text += checks(signature);
-  return text + begin_part(kEndPart) + "namespace gantry_detail {}\n";
+  return text + begin_part(kEndPart) + "namespace gantry_end {}\n";
+}
+
+std::string_view user_part(std::string_view source) {
+  const std::string opening = begin_part(kUserPart);
+  source.remove_prefix(source.find(opening) + opening.size());
+  return source.substr(0, source.rfind(begin_part(kEndPart), source.rfind(begin_part(kEntryPart))) - 1);
 }
 
 }  // namespace gantry::compile

@@ -24,7 +24,7 @@ inline constexpr std::string_view kEndPart =
 inline constexpr std::string_view kEntryPart = "<gantry-entry>";
 inline constexpr std::string_view kChecksPart = "<gantry-checks>";
 // Brackets the message of a failed check.
-inline constexpr std::string_view kCheckMark = "@@";
+inline constexpr std::string_view kCheckMark = "##";
 
 // The directive that starts a part, on lines of its own.
 std::string begin_part(std::string_view name);
@@ -32,6 +32,9 @@ std::string begin_part(std::string_view name);
 // `values` is as in CompileRequest. `entry` must be fit to stand in source.
 std::string surround_source(std::string_view code, std::string_view entry, const Signature& signature,
                             std::span<const std::uint64_t> values);
+
+// The code that surround_source() was given.
+std::string_view user_part(std::string_view source);
 
 // The files of prelude/.
 std::span<const EmbeddedFile> prelude_files();

@@ -121,4 +121,10 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
   return unit;
 }
 
+bool mentions(const Unit& unit, std::string_view text) {
+  return user_part(unit.source).find(text) != std::string_view::npos ||
+         std::ranges::any_of(
+             unit.headers, [&](const auto& header) { return header.second.find(text) != std::string::npos; });
+}
+
 }  // namespace gantry::compile

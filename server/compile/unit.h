@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/signature.h"
@@ -33,5 +34,8 @@ struct Unit {
 
 // Checks everything of the request that does not take a compiler.
 Result<Unit> make_unit(const protocol::CompileRequest& request, const std::filesystem::path& scratch);
+
+// Whether the text occurs in the source or a header, if only in a comment.
+bool mentions(const Unit& unit, std::string_view text);
 
 }  // namespace gantry::compile

@@ -1,5 +1,6 @@
 // What the checks of a declaration ask about a kernel's type. This text precedes a kernel's source, and
-// includes nothing: NVRTC has no standard library.
+// includes nothing: NVRTC has no standard library. Members are enumerators, as NVRTC gives static ones
+// memory.
 namespace gantry_detail {
 
 template <typename A, typename B>
@@ -14,16 +15,18 @@ template <typename T>
 constexpr bool is_pointer = false;
 template <typename T>
 constexpr bool is_pointer<T*> = true;
+
 template <typename T>
-constexpr bool is_pointer<T* __restrict__> = true;
+constexpr bool is_const = is_same<T, const T>;
 
 template <typename T, int Size, bool IsEnum = __is_enum(T)>
 struct Integer {
-  static constexpr bool is_signed =
-      sizeof(T) == Size && is_one_of<T, char, signed char, short, int, long, long long>;
-  static constexpr bool is_unsigned =
-      sizeof(T) == Size &&
-      is_one_of<T, char, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>;
+  enum { is_signed = sizeof(T) == Size && is_one_of<T, char, signed char, short, int, long, long long> };
+  enum {
+    is_unsigned =
+        sizeof(T) == Size &&
+        is_one_of<T, char, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>
+  };
 };
 template <typename T, int Size>
 struct Integer<T, Size, true> : Integer<__underlying_type(T), Size> {};
@@ -44,15 +47,15 @@ struct Nth<Index, First, Rest...> : Nth<Index - 1, Rest...> {};
 
 template <typename Pointer>
 struct Kernel {
-  static constexpr bool returns_void = false;
-  static constexpr int count = -1;
+  enum { returns_void = false };
+  enum { count = -1 };
   template <int Index>
   using Param = char;
 };
 template <typename... Params>
 struct Kernel<void (*)(Params...)> {
-  static constexpr bool returns_void = true;
-  static constexpr int count = sizeof...(Params);
+  enum { returns_void = true };
+  enum { count = sizeof...(Params) };
   template <int Index>
   using Param = typename Nth<Index, Params...>::type;
 };

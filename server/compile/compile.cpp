@@ -1,0 +1,37 @@
+#include "server/compile/compile.h"
+
+#include "common/errors.h"
+#include "server/compile/diagnostics.h"
+#include "server/compile/host/host_compiler.h"
+#include "server/compile/nvrtc/nvrtc_compiler.h"
+#include "server/compile/text.h"
+#include "server/compile/unit.h"
+
+namespace gantry::compile {
+namespace {
+
+std::string file_of(const v1::KernelDefinition& kernel) {
+  if (!kernel.file().empty()) return printable(kernel.file());
+  return printable(kernel.name().empty() ? kernel.entry() : kernel.name()) + ".cu";
+}
+
+}  // namespace
+
+Result<protocol::Image> compile(const protocol::CompileRequest& request,
+                                const std::filesystem::path& scratch) {
+  const auto unit = make_unit(request, scratch);
+  if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
+  auto image = compile_for_gpu(*unit);
+  if (image.ok()) return image;
+  const Status& failure = image.status();
+  return Status(reports_no_memory(failure.message()) ? Code::kResourceExhausted : failure.code(),
+                fit_message(explain(failure.message(), *unit, file_of(request.kernel()))));
+}
+
+Result<std::string> compiler_version(std::string_view target) {
+  const auto backend = gpu_compiler_version(target);
+  GANTRY_TRY(backend);
+  return fmt::format("{}; gantry {} {}", *backend, GANTRY_VERSION, GANTRY_SOURCE_HASH);
+}
+
+}  // namespace gantry::compile

@@ -1,0 +1,124 @@
+#include "server/compile/diagnostics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <optional>
+#include <regex>
+#include <sstream>
+#include <vector>
+
+#include "server/compile/source.h"
+
+namespace gantry::compile {
+namespace {
+
+// std::regex recurses for each character.
+constexpr std::size_t kMaxLineBytes = 1000;
+constexpr std::size_t kMaxLogBytes = 256 << 10;
+
+// A line that starts in the first column, with the indented ones after it.
+struct Diagnostic {
+  std::string text;
+  // Set for an error that has a place.
+  std::string file{};
+  std::size_t line = 0;
+  std::string message{};
+
+  bool is_generated() const { return text.starts_with(kGenerated); }
+};
+
+std::vector<Diagnostic> parse(std::string_view log) {
+  const std::regex error(R"((.+?)[(:](\d{1,9})(?:\)|:\d+)?: (?:catastrophic |fatal )?error[^:]*: (.*))");
+  const std::regex summary(
+      R"(\d+ (catastrophic )?errors? (detected|generated).*|[Cc]ompilation terminated.*|)");
+  std::string text(log.substr(0, kMaxLogBytes));
+  boost::replace_all(text, "At end of source:", fmt::format("{}(1):", kEndPart));
+  boost::replace_all(text, "__nv_name_map", kEntryPart);
+  std::vector<Diagnostic> diagnostics;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.size() > kMaxLineBytes) line.replace(kMaxLineBytes, std::string::npos, "...");
+    if (std::regex_match(line, summary)) continue;
+    if (line.starts_with(' ') && !diagnostics.empty()) {
+      diagnostics.back().text += '\n' + line;
+    } else if (std::smatch match; std::regex_match(line, match, error)) {
+      diagnostics.push_back({line, match[1], std::stoul(match[2]), match[3]});
+    } else {
+      diagnostics.push_back({line});
+    }
+  }
+  return diagnostics;
+}
+
+std::optional<std::string> failed_check(const Diagnostic& error) {
+  const auto open = error.message.find(kCheckMark);
+  if (error.file != kChecksPart || open == std::string::npos) return std::nullopt;
+  const auto start = open + kCheckMark.size();
+  return error.message.substr(start, error.message.find(kCheckMark, start) - start);
+}
+
+std::size_t last_line(std::string_view source) {
+  return std::ranges::count(source.substr(0, source.find_last_not_of(" \t\n")), '\n') + 1;
+}
+
+std::string explain_generated(const Diagnostic& first, const std::vector<Diagnostic>& all, const Unit& unit) {
+  if (failed_check(first)) {
+    std::string failures;
+    for (const Diagnostic& diagnostic : all) {
+      if (const auto check = failed_check(diagnostic)) failures += (failures.empty() ? "" : "; ") + *check;
+    }
+    return fmt::format("entry '{}' in {}: {}", unit.entry, kUserPart, failures);
+  }
+  if (first.file == kEntryPart) {
+    return fmt::format("entry '{}' does not name exactly one __global__ function of {}: {}", unit.entry,
+                       kUserPart, first.message);
+  }
+  if (first.file == kConstantsPart && first.line - 1 < unit.signature.params().size()) {
+    return fmt::format("the name of '{}' is taken, by the language, CUDA or a -D option; rename it: {}",
+                       unit.signature.params()[first.line - 1].to_string(), first.message);
+  }
+  if (first.file == kEndPart) {
+    return fmt::format("{}:{}: error: the source ends in the middle of something; a '}}' or ';' is missing",
+                       kUserPart, last_line(user_part(unit.source)));
+  }
+  return fmt::format("a macro or a name of {} or its options clashes with one of CUDA's or Gantry's: {}",
+                     kUserPart, first.message);
+}
+
+}  // namespace
+
+std::string explain(std::string_view log, const Unit& unit, std::string_view file) {
+  std::string text(log);
+  if (unit.scratch.is_absolute()) boost::replace_all(text, (unit.scratch / "").string(), "");
+  const std::vector<Diagnostic> diagnostics = parse(text);
+  // Later errors tend to follow from the first.
+  const auto first = std::ranges::find_if(diagnostics, [&](const Diagnostic& error) {
+    return error.file == kUserPart || error.file.starts_with(kGenerated) || unit.headers.contains(error.file);
+  });
+  text.clear();
+  if (first != diagnostics.end() && first->is_generated()) {
+    text = explain_generated(*first, diagnostics, unit);
+  } else {
+    for (const Diagnostic& diagnostic : diagnostics) {
+      if (!diagnostic.is_generated()) text += (text.empty() ? "" : "\n") + diagnostic.text;
+    }
+  }
+  text = std::regex_replace(text, std::regex(R"(at line \d+ of "?<gantry-constants>"?)"), "in params");
+  text = std::regex_replace(text, std::regex(R"( ?at line \d+ of "?<gantry-\w+>"?)"), "");
+  text = std::regex_replace(text, std::regex(R"((^|\n)([^ \n][^\n(]*)\((\d+)\): )"), "$1$2:$3: ");
+  return boost::replace_all_copy(text, kUserPart, file);
+}
+
+bool reports_no_memory(std::string_view log) {
+  // Anchored, so that source which the log quotes cannot match.
+  const std::regex no_memory(
+      R"(([^ ]+( |: ))?(([Cc]atastrophic |fatal |LLVM )?(error|ERROR) ?: |error while loading .*)?)"
+      R"(([Oo]ut of memory|[Mm]emory allocation fail|virtual memory exhausted|memory exhausted|failed to map segment).*)");
+  return std::ranges::any_of(parse(log), [&](const Diagnostic& diagnostic) {
+    return std::regex_match(diagnostic.text.substr(0, diagnostic.text.find('\n')), no_memory);
+  });
+}
+
+}  // namespace gantry::compile

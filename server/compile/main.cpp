@@ -1,0 +1,95 @@
+// gantry-compiler SCRATCH_DIR: answers one request of server/protocol/compile.proto, confined, and exits.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "common/channel.h"
+#include "common/errors.h"
+#include "server/compile/compile.h"
+#include "server/compile/confinement.h"
+#include "server/compile/text.h"
+
+namespace gantry::compile {
+namespace {
+
+// Made ahead, since it is sent when nothing can be allocated.
+struct {
+  int socket = -1;
+  FrameWriter frame;
+} last_words;
+
+protocol::CompileResponse failure(const Status& status) {
+  protocol::CompileResponse response;
+  response.mutable_error()->set_code(static_cast<std::uint32_t>(status.code()));
+  response.mutable_error()->set_message(fit_message(status.message()));
+  return response;
+}
+
+Result<protocol::CompileResponse> answer(const protocol::CompileRequest& request,
+                                         const std::filesystem::path& scratch, int socket) {
+  protocol::CompileResponse response;
+  if (!request.has_kernel()) {
+    auto version = compiler_version(request.target());
+    GANTRY_TRY(version);
+    response.set_version(*version);
+    return response;
+  }
+  const Status over_limit =
+      error(Code::kResourceExhausted, "the compiler needs more than its memory limit of {} MiB",
+            request.memory_limit() >> 20);
+  last_words.socket = socket;
+  GANTRY_TRY(last_words.frame.push(failure(over_limit)));
+
+  GANTRY_TRY(confine_files(request.target(), scratch));
+  die_with_peer(socket);
+  GANTRY_TRY(limit_memory(request.memory_limit(), [] { (void)last_words.frame.flush(last_words.socket); }));
+
+  auto image = compile(request, scratch);
+  if (image.status().code() == Code::kResourceExhausted && request.memory_limit() != 0 &&
+      image.status().message().find("memory") != std::string::npos) {
+    return over_limit;
+  }
+  GANTRY_TRY(image);
+  *response.mutable_image() = std::move(image).value();
+  return response;
+}
+
+// Moves the socket off standard input, where the host compiler would inherit it.
+Result<Descriptor> take_socket() {
+  auto socket = duplicate(STDIN_FILENO);
+  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (dup2(nothing.get(), STDIN_FILENO) < 0) return system_error("close standard input");
+  return socket;
+}
+
+Status serve(const char* folder) {
+  std::error_code problem;
+  const auto scratch = std::filesystem::absolute(folder, problem);
+  if (problem) return system_error("find the scratch folder", problem.value());
+  auto socket = take_socket();
+  GANTRY_TRY(socket);
+  Channel channel(std::move(socket).value());
+  protocol::CompileRequest request;
+  const Status received = channel.receive(request);
+  if (received.code() == Code::kUnavailable) return {};  // Started ahead, and never needed.
+  GANTRY_TRY(received);
+  auto response = answer(request, scratch, channel.socket());
+  GANTRY_TRY(channel.send(response.ok() ? std::move(response).value() : failure(response.status())));
+  _exit(EXIT_SUCCESS);  // NVRTC's destructors take time and have nothing to save.
+}
+
+}  // namespace
+}  // namespace gantry::compile
+
+int main(int argc, char** argv) {
+  if (argc != 2 || argv[1][0] == '-') {
+    std::fputs("usage: gantry-compiler SCRATCH_DIR\ngantryd starts this program; it is of no use by hand.\n",
+               stderr);
+    return 2;
+  }
+  const gantry::Status status = gantry::compile::serve(argv[1]);
+  if (!status.ok()) std::fprintf(stderr, "gantry-compiler: %s\n", status.message().c_str());
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}

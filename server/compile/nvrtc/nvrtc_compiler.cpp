@@ -1,0 +1,113 @@
+#include "server/compile/nvrtc/nvrtc_compiler.h"
+
+#include "common/errors.h"
+#include "server/compile/nvrtc/dialect.h"
+#include "server/compile/nvrtc/environment.h"
+#include "server/compile/nvrtc/ptx.h"
+#include "server/compile/nvrtc/toolkit.h"
+#include "server/compile/nvrtc/variables.h"
+#include "server/compile/text.h"
+
+namespace gantry::compile {
+namespace {
+
+Status check_target(std::string_view target) {
+  if (target.starts_with("sm_") && target.size() > 3 && target.size() < 8 &&
+      target.find_first_not_of("0123456789", 3) == std::string_view::npos) {
+    return {};
+  }
+  return invalid("target '{}' is neither 'host' nor an architecture such as 'sm_90'", printable(target));
+}
+
+Result<std::vector<std::string>> options_for(const Unit& unit, const Toolkit& toolkit) {
+  constexpr std::string_view kArchitecture = "--gpu-architecture=";
+  std::string architecture = unit.target;
+  std::string standard = "--std=c++20";
+  std::vector<std::string> options = {"--disable-warnings"};
+  for (const std::string& option : unit.options) {
+    if (option.starts_with(kArchitecture)) {
+      architecture = option.substr(kArchitecture.size());
+    } else if (option.starts_with("--std=")) {
+      standard = option;
+    } else {
+      options.push_back(option);
+    }
+  }
+  if (architecture.substr(0, architecture.find_first_of("af")) != unit.target) {
+    return invalid("option '-arch={}' does not fit the device, which is {}; leave it out", architecture,
+                   unit.target);
+  }
+  options.push_back(standard);
+  options.push_back(std::string(kArchitecture) + architecture);
+  auto folders = write_headers(unit);
+  GANTRY_TRY(folders);
+  folders->insert(folders->end(), {toolkit.include, toolkit.include / "cccl"});
+  for (const auto& folder : *folders) options.push_back("--include-path=" + folder.string());
+  return options;
+}
+
+}  // namespace
+
+Result<protocol::Image> compile_for_gpu(const Unit& unit) {
+  GANTRY_TRY(check_target(unit.target));
+  const auto& toolkit = Toolkit::installed();
+  GANTRY_TRY(toolkit);
+  const auto options = options_for(unit, *toolkit);
+  GANTRY_TRY(options);
+
+  Dialect dialect{.drops_restrict = !unit.keep_restrict && (mentions(unit, "cudaGridDependencySynchronize") ||
+                                                            mentions(unit, "griddepcontrol.wait"))};
+  const auto run = [&](const std::string& appendix) {
+    std::vector<std::string> words = *options;
+    if (dialect.defaults_to_device) words.emplace_back("--device-as-default-execution-space");
+    return toolkit->compile(dialect.prelude() + unit.source + appendix, unit.entry, words);
+  };
+  auto output = run("");
+  while (output.ok() && !output->ok) {
+    const Dialect before = dialect;
+    GANTRY_TRY(dialect.learn_from(output->log));
+    if (dialect == before) return invalid("{}", output->log);
+    output = run("");
+  }
+  GANTRY_TRY(output);
+
+  // ptxas may move a __restrict__ load above the wait. A kernel that only shares a file with one that waits
+  // keeps its __restrict__.
+  const bool must_drop = !unit.keep_restrict && Ptx(output->ptx).waits(output->symbol);
+  if (must_drop != dialect.drops_restrict && (must_drop || mentions(unit, "__restrict"))) {
+    dialect.drops_restrict = must_drop;
+    output = run("");
+    GANTRY_TRY(output);
+    if (!output->ok) return invalid("{}", output->log);
+  }
+
+  const Ptx ptx(output->ptx);
+  const Probe probe = [&](const std::string& text) -> Result<std::string> {
+    auto answer = run(text);
+    GANTRY_TRY(answer);
+    return std::move(answer->log);
+  };
+  GANTRY_TRY(refuse_mutable_variables(ptx, unit, probe));
+  protocol::Image image;
+  image.set_waits(ptx.waits(output->symbol));
+  image.set_code(output->cubin);
+  image.set_symbol(output->symbol);
+  image.set_ptx(output->ptx);
+  image.set_source(dialect.prelude() + unit.source);
+  return image;
+}
+
+Result<std::string> gpu_compiler_version(std::string_view target) {
+  GANTRY_TRY(check_target(target));
+  const auto& toolkit = Toolkit::installed();
+  GANTRY_TRY(toolkit);
+  return toolkit->version();
+}
+
+Result<std::vector<std::filesystem::path>> gpu_compiler_folders() {
+  const auto& toolkit = Toolkit::installed();
+  GANTRY_TRY(toolkit);
+  return std::vector{toolkit->library.parent_path(), toolkit->include};
+}
+
+}  // namespace gantry::compile

@@ -1,0 +1,47 @@
+// As much of PTX as it takes to tell what a kernel calls and which variables it touches. Immutable.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+namespace gantry::compile {
+
+// Views the text, which must outlive it.
+class Ptx {
+ public:
+  struct Variable {
+    std::string_view symbol;
+    bool constant_bank = false;  // __constant__
+    bool managed = false;
+    bool initialized = false;  // To something other than zeros.
+  };
+  struct Uses {
+    bool any = false;
+    bool written = false;  // In a function that names it.
+    bool escapes = false;  // Its address is stored or passed on.
+  };
+
+  explicit Ptx(std::string_view text);
+
+  // Whether the entry, or a function that it may call, holds griddepcontrol.wait.
+  bool waits(std::string_view entry) const;
+  // Those in global or constant memory.
+  const std::vector<Variable>& variables() const { return variables_; }
+  Uses uses(std::string_view symbol) const;
+
+ private:
+  // Names, opcodes and directives, and each of the characters [ ] ( ) and =.
+  using Statement = std::vector<std::string_view>;
+  struct Definition {
+    bool is_entry = false;
+    std::vector<Statement> statements;  // A function's body, or a variable's initializer.
+  };
+
+  void add_variable(const Statement& statement);
+
+  std::map<std::string_view, Definition> definitions_;
+  std::vector<Variable> variables_;
+};
+
+}  // namespace gantry::compile

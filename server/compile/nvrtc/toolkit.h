@@ -1,0 +1,38 @@
+// The CUDA toolkit of the machine that the program runs on, which need not be the one that built it.
+// NVRTC stays loaded for good. Safe from any thread.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "gantry/status.h"
+
+namespace gantry::compile {
+
+struct Toolkit {
+  struct Output {
+    bool ok = false;
+    std::string log;
+    std::string cubin;
+    std::string ptx;
+    std::string symbol;
+  };
+
+  // Takes the first NVRTC under one of `roots`, where an empty path means the dynamic loader's own search.
+  // Its headers are the ones beside it, or else the first under one of `roots`.
+  static Result<Toolkit> load(const std::vector<std::filesystem::path>& roots);
+  // From CUDA_HOME, the loader's search, /usr/local/cuda, or where the build found one.
+  static const Result<Toolkit>& installed();
+
+  // Code that does not compile gives an Output with a log, not an error.
+  Result<Output> compile(const std::string& source, const std::string& entry,
+                         const std::vector<std::string>& options) const;
+  Result<std::string> version() const;
+
+  std::filesystem::path library;
+  std::filesystem::path include;
+  void* handle = nullptr;
+};
+
+}  // namespace gantry::compile

@@ -1,0 +1,75 @@
+#include "server/compile/nvrtc/variables.h"
+
+#include <boost/core/demangle.hpp>
+#include <vector>
+
+#include "common/errors.h"
+
+namespace gantry::compile {
+namespace {
+
+// The name as source would write it.
+std::string source_name(std::string_view symbol) {
+  std::string name(symbol);
+  if (symbol.starts_with("_Z")) name = boost::core::demangle(name.c_str());
+  for (const std::string_view hidden : {"_INTERNAL_", "(anonymous namespace)"}) {
+    for (std::size_t at = 0;
+         (at = name.find(hidden)) != std::string::npos && name.find("::", at) != std::string::npos;) {
+      name.erase(at, name.find("::", at) + 2 - at);
+    }
+  }
+  return name;
+}
+
+// Not so for string literals, or for the tables of a library such as cuRAND, which leaves out `const`.
+bool is_users(std::string_view name, const Unit& unit) {
+  if (name.starts_with("cuda::") || name.starts_with("thrust::") || name.starts_with('$')) return false;
+  if (const auto index = unit.signature.find(name); index && !unit.signature.params()[*index].is_passed())
+    return false;
+  if (name.ends_with('>')) name = name.substr(0, name.find('<'));
+  return mentions(unit, name.substr(name.rfind(':') + 1));
+}
+
+Status refuse(const Ptx::Variable& variable, std::string_view name) {
+  const std::string_view kind = variable.managed         ? "__managed__"
+                                : variable.constant_bank ? "__constant__"
+                                                         : "__device__";
+  return invalid(
+      "'{}' is a mutable {} variable, which would differ between variants and vanish at eviction; keep it in "
+      "a "
+      "buffer and pass that as a parameter, or declare it const",
+      name, kind);
+}
+
+std::string mark(std::size_t index) { return fmt::format("failed with \"mutable {}\"", index); }
+
+}  // namespace
+
+Status refuse_mutable_variables(const Ptx& ptx, const Unit& unit, const Probe& probe) {
+  std::vector<const Ptx::Variable*> doubtful;
+  std::string questions;
+  for (const Ptx::Variable& variable : ptx.variables()) {
+    if (variable.constant_bank && variable.initialized) continue;
+    const std::string name = source_name(variable.symbol);
+    const Ptx::Uses uses = ptx.uses(variable.symbol);
+    if (variable.managed || uses.written) return refuse(variable, name);
+    if (!is_users(name, unit) || (variable.initialized && !uses.any)) continue;
+    if (variable.symbol.starts_with("_ZZ")) {
+      if (uses.escapes && !variable.initialized) return refuse(variable, name);
+      continue;
+    }
+    questions += fmt::format("static_assert(gantry_detail::is_const<decltype(::{})>, \"mutable {}\");\n",
+                             name, doubtful.size());
+    doubtful.push_back(&variable);
+  }
+  if (doubtful.empty()) return {};
+  const auto log = probe(questions + "static_assert(false, \"spares generating code\");\n");
+  GANTRY_TRY(log);
+  for (std::size_t i = 0; i < doubtful.size(); ++i) {
+    if (log->find(mark(i)) != std::string::npos)
+      return refuse(*doubtful[i], source_name(doubtful[i]->symbol));
+  }
+  return {};
+}
+
+}  // namespace gantry::compile

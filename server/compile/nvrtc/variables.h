@@ -1,0 +1,21 @@
+// Refuses state outside buffers. Pure, but for the compiler that it is given.
+//
+// PTX does not say which variables are const. One that the code writes to is plainly not; about the others
+// the compiler is asked, by name. A function's static has no name outside it, so only its uses tell.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "gantry/status.h"
+#include "server/compile/nvrtc/ptx.h"
+#include "server/compile/unit.h"
+
+namespace gantry::compile {
+
+// Compiles the unit with `text` after it, and gives the log.
+using Probe = std::function<Result<std::string>(const std::string& text)>;
+
+Status refuse_mutable_variables(const Ptx& ptx, const Unit& unit, const Probe& probe);
+
+}  // namespace gantry::compile
