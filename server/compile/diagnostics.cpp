@@ -76,7 +76,7 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
                        kUserPart, first.message);
   }
   if (first.file == kConstantsPart && first.line - 1 < unit.signature.params().size()) {
-    return fmt::format("the name of '{}' is taken, by the language, CUDA or a -D option; rename it: {}",
+    return fmt::format("the name of '{}' is taken, by the language or CUDA; rename it: {}",
                        unit.signature.params()[first.line - 1].to_string(), first.message);
   }
   if (first.file == kEndPart) {
@@ -95,7 +95,8 @@ std::string explain(std::string_view log, const Unit& unit, std::string_view fil
   const std::vector<Diagnostic> diagnostics = parse(text);
   // Later errors tend to follow from the first.
   const auto first = std::ranges::find_if(diagnostics, [&](const Diagnostic& error) {
-    return error.file == kUserPart || error.file.starts_with(kGenerated) || unit.headers.contains(error.file);
+    return error.file == kUserPart || error.file == kOptionsPart || error.file.starts_with(kGenerated) ||
+           unit.headers.contains(error.file);
   });
   text.clear();
   if (first != diagnostics.end() && first->is_generated()) {

@@ -1,5 +1,6 @@
 // gantry-compiler SCRATCH_DIR: answers one request of server/protocol/compile.proto, confined, and exits.
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include "common/errors.h"
 #include "server/compile/compile.h"
 #include "server/compile/confinement.h"
+#include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/text.h"
 
 namespace gantry::compile {
@@ -64,6 +66,14 @@ Result<Descriptor> take_socket() {
   return socket;
 }
 
+// Loading NVRTC is most of the start-up, so a process that was started ahead of its request does it
+// meanwhile.
+void warm_up_if_early(int socket) {
+  constexpr int kPatienceMs = 10;
+  pollfd request{.fd = socket, .events = POLLIN, .revents = 0};
+  if (poll(&request, 1, kPatienceMs) == 0) (void)gpu_compiler_folders();
+}
+
 Status serve(const char* folder) {
   std::error_code problem;
   const auto scratch = std::filesystem::absolute(folder, problem);
@@ -71,6 +81,7 @@ Status serve(const char* folder) {
   auto socket = take_socket();
   GANTRY_TRY(socket);
   Channel channel(std::move(socket).value());
+  warm_up_if_early(channel.socket());
   protocol::CompileRequest request;
   const Status received = channel.receive(request);
   if (received.code() == Code::kUnavailable) return {};  // Started ahead, and never needed.

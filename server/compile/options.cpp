@@ -22,7 +22,9 @@ bool is_name(std::string_view text) {
   return is_made_of(text, "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") && text[0] > '9';
 }
 bool is_definition(std::string_view text) {
-  return is_name(text.substr(0, text.find_first_of("=("))) && !text.ends_with('\\') &&
+  return is_name(text.substr(0, text.find_first_of("=("))) &&
+         !boost::trim_right_copy(std::string(text)).ends_with('\\') &&
+         text.find("/*") == std::string_view::npos &&
          std::ranges::none_of(text, [](unsigned char byte) { return byte < ' ' && byte != '\t'; });
 }
 bool is_architecture(std::string_view text) {
@@ -91,10 +93,23 @@ bool holds_another_option(std::string_view value) {
   return false;
 }
 
+void add(const Option& option, std::string_view value, Options& options) {
+  const std::string_view name = value.substr(0, value.find('='));
+  if (!option.name.ends_with("-macro") || name == "NDEBUG" || name.starts_with('_')) {
+    options.words.push_back(fmt::format("--{}={}", option.name, value));
+    return;
+  }
+  options.directives += fmt::format("#undef {}\n", name.substr(0, name.find('(')));
+  if (option.short_name == "D") {
+    options.directives +=
+        fmt::format("#define {} {}\n", name, name == value ? "1" : value.substr(name.size() + 1));
+  }
+}
+
 }  // namespace
 
-Result<std::vector<std::string>> normalize_options(std::span<const std::string> words) {
-  std::vector<std::string> options;
+Result<Options> parse_options(std::span<const std::string> words) {
+  Options options;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string word = boost::trim_copy(words[i]);
     std::optional<std::string> value;
@@ -103,14 +118,14 @@ Result<std::vector<std::string>> normalize_options(std::span<const std::string> 
     if (!value || holds_another_option(*value)) return refuse(word);
     if (option->accepts == nullptr) {
       if (!value->empty()) return refuse(word);
-      if (!option->implied) options.push_back(fmt::format("--{}", option->name));
+      if (!option->implied) options.words.push_back(fmt::format("--{}", option->name));
       continue;
     }
     if (value->empty() && i + 1 < words.size()) value = words[++i];
     if (!option->accepts(*value)) {
       return invalid("option '{}' takes {}, not '{}'", printable(word), option->value, printable(*value));
     }
-    options.push_back(fmt::format("--{}={}", option->name, *value));
+    add(*option, *value, options);
   }
   return options;
 }

@@ -9,7 +9,15 @@
 
 namespace gantry::compile {
 
-// Takes nvcc's short, long and two-word spellings, and gives one word each in NVRTC's long spelling.
-Result<std::vector<std::string>> normalize_options(std::span<const std::string> words);
+struct Options {
+  // Lines of #define and #undef. As options, macros such as T or N would also rewrite the preludes.
+  std::string directives;
+  // The rest, one word each in NVRTC's long spelling. Macros that configure a prelude are among them: NDEBUG,
+  // and those with reserved names.
+  std::vector<std::string> words;
+};
+
+// Takes nvcc's short, long and two-word spellings.
+Result<Options> parse_options(std::span<const std::string> words);
 
 }  // namespace gantry::compile

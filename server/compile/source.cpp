@@ -65,7 +65,7 @@ Expectation expect(const Param& param, std::string_view type) {
             fmt::format("a {}", type_name(param.type))};
   }
   const bool is_signed = is_signed_integer(param.type);
-  return {fmt::format("gantry_detail::Integer<{}, {}>::is_{}", type, param.size,
+  return {fmt::format("gantry_detail::IntegerOfSize<{}, {}>::is_{}", type, param.size,
                       is_signed ? "signed" : "unsigned"),
           fmt::format("{} integer of {} bits", is_signed ? "a signed" : "an unsigned", 8 * param.size)};
 }
@@ -73,7 +73,7 @@ Expectation expect(const Param& param, std::string_view type) {
 // A check holds whenever an earlier one has failed, so that one mistake gives one message.
 std::string checks(const Signature& signature) {
   const auto count = std::ranges::count_if(signature.params(), &Param::is_passed);
-  const std::string counted = fmt::format("gantry_detail::takes<gantry_entry, {}>", count);
+  const std::string counted = fmt::format("gantry_detail::has_param_count<gantry_entry, {}>", count);
   std::string text = begin_part(kChecksPart);
   text += check("gantry_detail::returns_void<gantry_entry>",
                 "it must be a __global__ function that returns void");
@@ -89,7 +89,8 @@ std::string checks(const Signature& signature) {
       text += fmt::format("#ifdef {}\n{}#endif\n", param.name, check("false", message));
       continue;
     }
-    const auto expected = expect(param, fmt::format("gantry_detail::Param<gantry_entry, {}>", position++));
+    const auto expected =
+        expect(param, fmt::format("gantry_detail::ParamOfKernel<gantry_entry, {}>", position++));
     text += check(fmt::format("!{} || {}", counted, expected.condition),
                   fmt::format("params declares '{}', but parameter {} of the kernel is not {}",
                               param.to_string(), position, expected.description));
@@ -101,16 +102,18 @@ std::string checks(const Signature& signature) {
 
 std::string begin_part(std::string_view name) { return fmt::format("\n#line 1 \"{}\"\n", name); }
 
-std::string surround_source(std::string_view code, std::string_view entry, const Signature& signature,
-                            std::span<const std::uint64_t> values) {
+std::string surround_source(std::string_view code, std::string_view directives, std::string_view entry,
+                            const Signature& signature, std::span<const std::uint64_t> values) {
   std::string text = begin_part(kPreludePart);
   for (const EmbeddedFile& file : prelude_files()) text += file.text;
   text += hints_and_constants(signature, values);
+  text += begin_part(kOptionsPart);
+  text += directives;
   text += begin_part(kUserPart);
   text += code;
   text += '\n' + begin_part(kEndPart) + "namespace gantry_end {}";
   text += begin_part(kEntryPart) +
-          fmt::format("using gantry_entry = ::gantry_detail::Kernel<decltype(&{})>;", entry);
+          fmt::format("using gantry_entry = ::gantry_detail::KernelOfType<decltype(&{})>;", entry);
   text += checks(signature);
   return text + begin_part(kEndPart) + "namespace gantry_end {}\n";
 }

@@ -15,6 +15,7 @@
 namespace gantry::compile {
 
 inline constexpr std::string_view kUserPart = "<source>";
+inline constexpr std::string_view kOptionsPart = "<options>";
 // Starts the name of every generated part.
 inline constexpr std::string_view kGenerated = "<gantry-";
 inline constexpr std::string_view kPreludePart = "<gantry-prelude>";
@@ -30,8 +31,8 @@ inline constexpr std::string_view kCheckMark = "##";
 std::string begin_part(std::string_view name);
 
 // `values` is as in CompileRequest. `entry` must be fit to stand in source.
-std::string surround_source(std::string_view code, std::string_view entry, const Signature& signature,
-                            std::span<const std::uint64_t> values);
+std::string surround_source(std::string_view code, std::string_view directives, std::string_view entry,
+                            const Signature& signature, std::span<const std::uint64_t> values);
 
 // The code that surround_source() was given.
 std::string_view user_part(std::string_view source);

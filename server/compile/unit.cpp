@@ -110,14 +110,14 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
   const std::vector<std::uint64_t> values(request.values().begin(), request.values().end());
   GANTRY_TRY(check_values(unit.signature, values));
 
-  auto options = normalize_options(std::vector(kernel.options().begin(), kernel.options().end()));
+  auto options = parse_options(std::vector(kernel.options().begin(), kernel.options().end()));
   GANTRY_TRY(options);
-  unit.options = std::move(options).value();
+  unit.options = options->words;
   GANTRY_TRY(add_headers(kernel, unit));
 
   const auto code = clean_source(kernel.code());
   if (!code.ok()) return within("the source", code.status());
-  unit.source = surround_source(*code, unit.entry, unit.signature, values);
+  unit.source = surround_source(*code, options->directives, unit.entry, unit.signature, values);
   return unit;
 }
 

@@ -22,7 +22,8 @@ struct Unit {
   std::string source;
   // Names are relative and stay inside their folder. No text starts with a byte-order mark.
   std::map<std::string, std::string> headers;
-  // From the allow-list, each one word in NVRTC's long spelling: "--define-macro=K=2", "--use_fast_math".
+  // From the allow-list, each one word in NVRTC's long spelling: "--ftz=true", "--use_fast_math". Macros
+  // are in `source`, except those that configure a prelude: "--define-macro=NDEBUG".
   std::vector<std::string> options;
   std::string entry;
   Signature signature;

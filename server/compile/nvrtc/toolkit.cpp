@@ -43,7 +43,7 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
 }
 
 std::string without_terminator(std::string text) {
-  if (text.ends_with('\0')) text.pop_back();
+  std::erase(text, '\0');
   return text;
 }
 

@@ -20,7 +20,7 @@ template <typename T>
 constexpr bool is_const = is_same<T, const T>;
 
 template <typename T, int Size, bool IsEnum = __is_enum(T)>
-struct Integer {
+struct IntegerOfSize {
   enum { is_signed = sizeof(T) == Size && is_one_of<T, char, signed char, short, int, long, long long> };
   enum {
     is_unsigned =
@@ -29,7 +29,7 @@ struct Integer {
   };
 };
 template <typename T, int Size>
-struct Integer<T, Size, true> : Integer<__underlying_type(T), Size> {};
+struct IntegerOfSize<T, Size, true> : IntegerOfSize<__underlying_type(T), Size> {};
 
 template <typename T, int Size>
 constexpr bool is_bytes = sizeof(T) == Size && __is_trivially_copyable(T);
@@ -46,26 +46,26 @@ template <int Index, typename First, typename... Rest>
 struct Nth<Index, First, Rest...> : Nth<Index - 1, Rest...> {};
 
 template <typename Pointer>
-struct Kernel {
+struct KernelOfType {
   enum { returns_void = false };
   enum { count = -1 };
   template <int Index>
   using Param = char;
 };
 template <typename... Params>
-struct Kernel<void (*)(Params...)> {
+struct KernelOfType<void (*)(Params...)> {
   enum { returns_void = true };
   enum { count = sizeof...(Params) };
   template <int Index>
   using Param = typename Nth<Index, Params...>::type;
 };
 template <typename... Params>
-struct Kernel<void (*)(Params...) noexcept> : Kernel<void (*)(Params...)> {};
+struct KernelOfType<void (*)(Params...) noexcept> : KernelOfType<void (*)(Params...)> {};
 
 template <typename Entry, int Index>
-using Param = typename Entry::template Param<Index>;
+using ParamOfKernel = typename Entry::template Param<Index>;
 template <typename Entry, int Count>
-constexpr bool takes = Entry::count == Count;
+constexpr bool has_param_count = Entry::count == Count;
 template <typename Entry>
 constexpr bool returns_void = Entry::returns_void;
 
