@@ -1,3 +1,5 @@
 add_library(gantry_client INTERFACE)
 target_include_directories(gantry_client INTERFACE include)
 target_link_libraries(gantry_client INTERFACE gantry_common)
+
+add_subdirectory(job)

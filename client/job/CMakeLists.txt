@@ -1,0 +1,11 @@
+add_library(gantry_job STATIC
+  files.cpp
+  items.cpp
+  json.cpp
+  literal.cpp
+  node.cpp
+  output.cpp
+  parse.cpp
+  resources.cpp
+  runner.cpp)
+target_link_libraries(gantry_job PUBLIC gantry_client gantry_common PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,21 @@
+// The files of a job: its own, and its kernels' sources. Each is read up to a limit, and may be a pipe.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "client/job/job.h"
+#include "gantry/status.h"
+
+namespace gantry::job {
+
+inline constexpr std::size_t kDefaultMaxJobBytes = 64 << 20;
+inline constexpr std::size_t kMaxSourceBytes = 64 << 20;
+
+// Parses a job file, and makes its sources relative to its folder. An error names the file.
+Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes = kDefaultMaxJobBytes);
+
+// The kernel's spec, with the code of its source file if it has one.
+Result<KernelSpec> load_kernel(const KernelDefinition& kernel);
+
+}  // namespace gantry::job

@@ -1,0 +1,103 @@
+// A job file as plain data. See docs/jobs.md.
+//
+// The parser has checked its shape, and that each step names a kernel or buffer of the job. Types, ranges and
+// the names inside `args` and `hints` are as written: a mistake there fails only the step that meets it.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/job/literal.h"
+#include "gantry/client.h"
+#include "gantry/kernel.h"
+
+namespace gantry::job {
+
+struct KernelDefinition {
+  KernelSpec spec{};
+  // The file that holds the code, when the spec does not.
+  std::optional<std::filesystem::path> source{};
+};
+
+struct BufferDefinition {
+  std::string type{};
+  std::vector<Literal> values{};
+  // In place of values.
+  std::optional<Literal> count{};
+  std::optional<Literal> fill{};
+  bool host = false;
+};
+
+struct Pointer {
+  std::string buffer{};
+  Literal offset{};
+};
+
+// A string is a buffer's name or a non-finite number, as the parameter decides. A list is a bytesN.
+using Argument = std::variant<std::nullptr_t, Literal, std::string, Pointer, std::vector<Literal>>;
+
+struct LaunchItem {
+  std::string kernel{};
+  std::map<std::string, Argument> args{};
+  std::map<std::string, Literal> hints{};
+  // At most three dimensions each.
+  std::vector<Literal> grid{};
+  std::vector<Literal> block{};
+  std::vector<Literal> cluster{};
+  Literal shared_bytes{};
+  bool unchecked_hints = false;
+  bool pdl = false;
+  bool cooperative = false;
+};
+
+struct CopyItem {
+  std::string from{};
+  std::string to{};
+};
+
+struct FillItem {
+  std::string buffer{};
+  Literal value{};
+};
+
+using Item = std::variant<LaunchItem, CopyItem, FillItem>;
+
+struct SpecializeStep {
+  LaunchItem launch{};
+};
+
+struct BatchStep {
+  std::vector<Item> items{};
+  std::optional<Literal> repeat{};
+};
+
+struct ReadStep {
+  std::string buffer{};
+  Literal first{};
+  std::optional<Literal> count{};
+};
+
+struct EvictStep {
+  std::string kernel{};
+};
+
+struct ReloadStep {
+  std::string kernel{};
+  std::string code{};
+};
+
+using Step = std::variant<LaunchItem, SpecializeStep, BatchStep, ReadStep, EvictStep, ReloadStep>;
+
+struct Job {
+  std::map<std::string, KernelDefinition> kernels{};
+  std::map<std::string, BufferDefinition> buffers{};
+  std::vector<Step> steps{};
+  OnMiss on_miss = OnMiss::kWait;
+};
+
+}  // namespace gantry::job

@@ -1,0 +1,162 @@
+#include "client/job/parse.h"
+
+#include "client/job/node.h"
+#include "common/errors.h"
+
+namespace gantry::job {
+namespace {
+
+std::string read_string(const Node& node) { return node.string(); }
+Literal read_number(const Node& node) { return node.number(); }
+Literal read_scalar(const Node& node) { return node.scalar(); }
+
+std::optional<Literal> read_optional_number(const Node& node) {
+  return node.present() ? std::optional(node.number()) : std::nullopt;
+}
+
+KernelDefinition read_kernel(const Node& node) {
+  node.allow_keys({"source", "code", "params", "entry", "dynamic", "options", "headers", "orders_itself",
+                   "keep_restrict"});
+  KernelDefinition kernel;
+  if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
+  kernel.spec = {.code = node.optional("code").string(),
+                 .entry = node.optional("entry").string(),
+                 .params = node.required("params").list(read_string),
+                 .dynamic = node.optional("dynamic").list(read_string),
+                 .options = node.optional("options").list(read_string),
+                 .headers = node.optional("headers").map(read_string),
+                 .orders_itself = node.optional("orders_itself").boolean(),
+                 .keep_restrict = node.optional("keep_restrict").boolean()};
+  return kernel;
+}
+
+BufferDefinition read_buffer(const Node& node) {
+  node.allow_keys({"type", "values", "count", "fill", "host"});
+  const Node fill = node.optional("fill");
+  if (node.one_of({"values", "count"}) == "values" && fill.present())
+    fill.fail("goes with count, not values");
+  return {.type = node.required("type").string(),
+          .values = node.optional("values").list(read_scalar),
+          .count = read_optional_number(node.optional("count")),
+          .fill = fill.present() ? std::optional(fill.scalar()) : std::nullopt,
+          .host = node.optional("host").boolean()};
+}
+
+OnMiss read_on_miss(const Node& node) {
+  const std::string choice = node.string();
+  if (choice == "fallback") return OnMiss::kFallback;
+  if (choice != "wait") node.mismatch(R"("wait" or "fallback")");
+  return OnMiss::kWait;
+}
+
+template <typename Definition>
+std::string read_name(const Node& node, const std::map<std::string, Definition>& defined,
+                      std::string_view section) {
+  std::string name = node.string();
+  if (!defined.contains(name)) node.fail(fmt::format("{} is not one of the job's {}", quote(name), section));
+  return name;
+}
+
+std::string read_kernel_name(const Node& node, const Job& job) {
+  return read_name(node, job.kernels, "kernels");
+}
+std::string read_buffer_name(const Node& node, const Job& job) {
+  return read_name(node, job.buffers, "buffers");
+}
+
+Argument read_argument(const Node& node) {
+  if (const auto* literal = node.get_if<Literal>()) return *literal;
+  if (const auto* text = node.get_if<std::string>()) return *text;
+  if (node.get_if<Json::Array>() != nullptr) return node.list(read_number);
+  if (node.get_if<Json::Object>() == nullptr) return nullptr;
+  node.allow_keys({"buffer", "offset"});
+  return Pointer{.buffer = node.required("buffer").string(), .offset = node.optional("offset").number()};
+}
+
+std::vector<Literal> read_dimensions(const Node& node) {
+  std::vector<Literal> dimensions = node.list(read_number);
+  if (dimensions.size() > 3) node.fail(fmt::format("{} dimensions; there are at most 3", dimensions.size()));
+  return dimensions;
+}
+
+LaunchItem read_launch(const Node& node, std::string_view kind, const Job& job) {
+  if (kind == "specialize") node.allow_keys({"specialize", "args", "hints"});
+  node.allow_keys({kind, "grid", "block", "args", "hints", "unchecked_hints", "pdl", "shared_bytes",
+                   "cluster", "cooperative"});
+  return {.kernel = read_kernel_name(node.required(kind), job),
+          .args = node.optional("args").map(read_argument),
+          .hints = node.optional("hints").map(read_number),
+          .grid = read_dimensions(node.optional("grid")),
+          .block = read_dimensions(node.optional("block")),
+          .cluster = read_dimensions(node.optional("cluster")),
+          .shared_bytes = node.optional("shared_bytes").number(),
+          .unchecked_hints = node.optional("unchecked_hints").boolean(),
+          .pdl = node.optional("pdl").boolean(),
+          .cooperative = node.optional("cooperative").boolean()};
+}
+
+Item read_item(const Node& node, const Job& job) {
+  const std::string_view kind = node.one_of({"launch", "copy", "fill"});
+  if (kind == "copy") {
+    node.allow_keys({"copy", "to"});
+    return CopyItem{.from = read_buffer_name(node.required("copy"), job),
+                    .to = read_buffer_name(node.required("to"), job)};
+  }
+  if (kind == "fill") {
+    node.allow_keys({"fill", "value"});
+    return FillItem{.buffer = read_buffer_name(node.required("fill"), job),
+                    .value = node.required("value").scalar()};
+  }
+  return read_launch(node, kind, job);
+}
+
+Step read_step(const Node& node, const Job& job) {
+  const std::string_view kind = node.one_of({"launch", "specialize", "batch", "read", "evict", "reload"});
+  if (kind == "specialize") return SpecializeStep{read_launch(node, kind, job)};
+  if (kind == "batch") {
+    node.allow_keys({"batch", "repeat"});
+    return BatchStep{
+        .items = node.required("batch").list([&](const Node& item) { return read_item(item, job); }),
+        .repeat = read_optional_number(node.optional("repeat"))};
+  }
+  if (kind == "read") {
+    node.allow_keys({"read", "first", "count"});
+    return ReadStep{.buffer = read_buffer_name(node.required("read"), job),
+                    .first = node.optional("first").number(),
+                    .count = read_optional_number(node.optional("count"))};
+  }
+  if (kind == "evict") {
+    node.allow_keys({"evict"});
+    return EvictStep{read_kernel_name(node.required("evict"), job)};
+  }
+  if (kind == "reload") {
+    node.allow_keys({"reload", "code"});
+    return ReloadStep{.kernel = read_kernel_name(node.required("reload"), job),
+                      .code = node.required("code").string()};
+  }
+  return read_launch(node, kind, job);
+}
+
+}  // namespace
+
+Result<Job> parse_job(std::string_view text) {
+  const auto json = parse_json(text);
+  GANTRY_TRY(json);
+  Status first_error;
+  const Node root(*json, first_error);
+  root.allow_keys({"kernels", "buffers", "steps", "on_miss"});
+
+  Job job{.kernels = root.optional("kernels").map(read_kernel),
+          .buffers = root.optional("buffers").map(read_buffer),
+          .on_miss = read_on_miss(root.optional("on_miss"))};
+  for (auto& [name, kernel] : job.kernels) {
+    kernel.spec.name = name;
+    if (kernel.spec.entry.empty()) kernel.spec.entry = name;
+    if (kernel.source) kernel.spec.file = kernel.source->filename();
+  }
+  job.steps = root.required("steps").list([&](const Node& step) { return read_step(step, job); });
+  GANTRY_TRY(first_error);
+  return job;
+}
+
+}  // namespace gantry::job

@@ -1,0 +1,47 @@
+// A job's kernels and buffers on one client, each set up on first use. One that fails is tried again at its
+// next use. The job and the client must outlive this, and it follows the client's threading rule.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+
+#include "client/job/job.h"
+#include "common/signature.h"
+#include "gantry/client.h"
+
+namespace gantry::job {
+
+struct LiveKernel {
+  Kernel handle;
+  Signature signature;
+};
+
+struct LiveBuffer {
+  ScalarType type;
+  UntypedBuffer handle{};
+  // Empty unless it is a host buffer.
+  std::span<std::byte> host_memory{};
+};
+
+class Resources {
+ public:
+  Resources(const Job& job, Client& client) : job_(job), client_(client) {}
+
+  Result<const LiveKernel*> kernel(const std::string& name);
+  Result<const LiveBuffer*> buffer(const std::string& name);
+
+ private:
+  const Job& job_;
+  Client& client_;
+  std::map<std::string, LiveKernel> kernels_;
+  std::map<std::string, LiveBuffer> buffers_;
+};
+
+// The bytes of the values as consecutive elements. An error names the element as `label`[index].
+Result<std::vector<std::byte>> pack(ScalarType type, std::span<const Literal> values, std::string_view label);
+
+Status add_fill(Batch& batch, const LiveBuffer& buffer, const Literal& value);
+
+}  // namespace gantry::job

@@ -1,0 +1,102 @@
+#include "client/job/runner.h"
+
+#include <algorithm>
+
+#include "client/job/items.h"
+#include "client/job/output.h"
+#include "client/src/internals.h"
+#include "common/errors.h"
+
+namespace gantry::job {
+
+Result<std::string> Runner::run(const Step& step) {
+  return std::visit([this](const auto& kind) { return perform(kind); }, step);
+}
+
+Result<std::string> Runner::perform(const LaunchItem& step) {
+  Batch batch;
+  GANTRY_TRY(add_item(batch, step, resources_));
+  return finish(client_.submit(batch, {.report = true}), {step.kernel});
+}
+
+Result<std::string> Runner::perform(const SpecializeStep& step) {
+  Batch batch;
+  GANTRY_TRY(add_item(batch, step.launch, resources_));
+  return finish(client_.specialize(batch), {step.launch.kernel});
+}
+
+Result<std::string> Runner::perform(const BatchStep& step) {
+  const auto repeat = step.repeat ? to_bits(ScalarType::kU64, *step.repeat) : 1U;
+  GANTRY_TRY(within("repeat", repeat.status()));
+  if (*repeat == 0) return invalid("repeat must be at least 1");
+  Batch batch;
+  GANTRY_TRY(add_items(batch, step.items, resources_));
+  std::vector<std::string> kernels;
+  for (const Item& item : step.items) {
+    if (const auto* launch = std::get_if<LaunchItem>(&item)) kernels.push_back(launch->kernel);
+  }
+
+  for (std::uint64_t i = 1; i < *repeat; ++i) GANTRY_TRY(client_.submit(batch).wait());
+  const auto launches = finish(client_.submit(batch, {.report = true}), kernels);
+  GANTRY_TRY(launches);
+  return fmt::format(R"({{"launches": [{}]}})", *launches);
+}
+
+Result<std::string> Runner::perform(const ReadStep& step) {
+  const auto found = resources_.buffer(step.buffer);
+  GANTRY_TRY(found);
+  const LiveBuffer& buffer = **found;
+  const BufferView whole = buffer.handle;
+  const std::uint64_t element = size_of(buffer.type);
+  const std::uint64_t length = whole.size / element;
+
+  const auto first = to_bits(ScalarType::kU64, step.first);
+  GANTRY_TRY(within("first", first.status()));
+  const std::uint64_t rest = length - std::min(*first, length);
+  const auto count = step.count ? to_bits(ScalarType::kU64, *step.count) : rest;
+  GANTRY_TRY(within("count", count.status()));
+  if (*first > length || *count > rest) {
+    return error(Code::kOutOfRange, "buffer '{}' has {} elements; first {} and count {} go past its end",
+                 step.buffer, length, *first, *count);
+  }
+
+  const BufferView part{whole.handle, *first * element, *count * element};
+  if (!buffer.host_memory.empty()) {
+    return format_values(buffer.type, buffer.host_memory.subspan(part.offset, part.size));
+  }
+  std::vector<std::byte> bytes(part.size);
+  GANTRY_TRY(client_.read(part, bytes));
+  return format_values(buffer.type, bytes);
+}
+
+Result<std::string> Runner::perform(const EvictStep& step) {
+  const auto kernel = resources_.kernel(step.kernel);
+  GANTRY_TRY(kernel);
+  const auto evicted = client_.evict((*kernel)->handle);
+  GANTRY_TRY(evicted);
+  return fmt::format(R"({{"evicted": {}, "epoch": {}}})", *evicted, detail::last_epoch(client_));
+}
+
+Result<std::string> Runner::perform(const ReloadStep& step) {
+  const auto kernel = resources_.kernel(step.kernel);
+  GANTRY_TRY(kernel);
+  GANTRY_TRY(client_.reload((*kernel)->handle, step.code));
+  return fmt::format(R"({{"epoch": {}}})", detail::last_epoch(client_));
+}
+
+Result<std::string> Runner::finish(Ticket ticket, const std::vector<std::string>& kernels) {
+  GANTRY_TRY(ticket.wait());
+  const std::vector<LaunchReport>& reports = ticket.report().launches;
+  if (reports.size() != kernels.size()) {
+    return error(Code::kInternal, "the daemon reported {} launches of {}", reports.size(), kernels.size());
+  }
+  std::string text;
+  for (std::size_t i = 0; i < reports.size(); ++i) {
+    const auto kernel = resources_.kernel(kernels[i]);
+    GANTRY_TRY(kernel);
+    text += (i == 0 ? "" : ", ") + format_launch(reports[i], (*kernel)->signature);
+  }
+  return text;
+}
+
+}  // namespace gantry::job

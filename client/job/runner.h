@@ -1,0 +1,35 @@
+// Runs a job's steps on one client, each to its end. The job and the client must outlive the runner, and it
+// follows the client's threading rule.
+#pragma once
+
+#include <string>
+
+#include "client/job/job.h"
+#include "client/job/resources.h"
+#include "gantry/client.h"
+
+namespace gantry::job {
+
+class Runner {
+ public:
+  Runner(const Job& job, Client& client) : client_(client), resources_(job, client) {}
+
+  // Gives the step's line of JSON. Later steps can still run after an error.
+  Result<std::string> run(const Step& step);
+
+ private:
+  Result<std::string> perform(const LaunchItem& step);
+  Result<std::string> perform(const SpecializeStep& step);
+  Result<std::string> perform(const BatchStep& step);
+  Result<std::string> perform(const ReadStep& step);
+  Result<std::string> perform(const EvictStep& step);
+  Result<std::string> perform(const ReloadStep& step);
+
+  // Waits, and gives the report of each launch, with commas between.
+  Result<std::string> finish(Ticket ticket, const std::vector<std::string>& kernels);
+
+  Client& client_;
+  Resources resources_;
+};
+
+}  // namespace gantry::job
