@@ -3,10 +3,11 @@ target_link_libraries(gantry_compile_unit PUBLIC gantry_protocol)
 gantry_embed(gantry_compile_unit gantry::compile::prelude_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/prelude
              FILES checks.h hints.h)
 
+add_subdirectory(host)
 add_subdirectory(nvrtc)
 
 add_library(gantry_compile STATIC compile.cpp diagnostics.cpp)
-target_link_libraries(gantry_compile PUBLIC gantry_compile_nvrtc)
+target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_nvrtc)
 
 # Any edit in this folder changes the compiler's version, so that no cache serves code from before it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)

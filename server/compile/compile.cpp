@@ -21,7 +21,7 @@ Result<protocol::Image> compile(const protocol::CompileRequest& request,
                                 const std::filesystem::path& scratch) {
   const auto unit = make_unit(request, scratch);
   if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
-  auto image = compile_for_gpu(*unit);
+  auto image = unit->target == kHostTarget ? compile_for_host(*unit) : compile_for_gpu(*unit);
   if (image.ok()) return image;
   const Status& failure = image.status();
   return Status(reports_no_memory(failure.message()) ? Code::kResourceExhausted : failure.code(),
@@ -29,7 +29,7 @@ Result<protocol::Image> compile(const protocol::CompileRequest& request,
 }
 
 Result<std::string> compiler_version(std::string_view target) {
-  const auto backend = gpu_compiler_version(target);
+  const auto backend = target == kHostTarget ? host_compiler_version() : gpu_compiler_version(target);
   GANTRY_TRY(backend);
   return fmt::format("{}; gantry {} {}", *backend, GANTRY_VERSION, GANTRY_SOURCE_HASH);
 }

@@ -12,7 +12,7 @@ namespace gantry::compile {
 // INVALID_ARGUMENT with the compiler's log for code that does not compile.
 Result<protocol::Image> compile_for_host(const Unit& unit);
 
-// Covers the compiler, its flags and the headers that stand in for CUDA's. It holds no path.
+// Names the C++ compiler and its target. It holds no path. compiler_version() covers flags and headers.
 Result<std::string> host_compiler_version();
 
 }  // namespace gantry::compile

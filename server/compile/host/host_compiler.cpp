@@ -1,0 +1,143 @@
+#include "server/compile/host/host_compiler.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/trim.hpp>
+
+#include "common/errors.h"
+#include "common/files.h"
+#include "server/compile/host/headers.h"
+#include "server/compile/host/object_file.h"
+#include "server/compile/host/toolchain.h"
+#include "server/compile/source.h"
+
+namespace gantry::compile {
+namespace {
+
+constexpr std::string_view kSymbol = "gantry_kernel";
+// An H100's.
+constexpr std::uint64_t kMaxThreads = 1024;
+constexpr std::uint64_t kMaxStaticSharedBytes = 48 << 10;
+constexpr std::uint64_t kMaxSharedBytes = 227 << 10;
+
+std::vector<std::string> compile_arguments() {
+  return {"-c", "kernel.cpp", "-pipe", "-std=c++20", "-O2", "-fPIC", fmt::format("-I{}", kUserHeaders),
+          fmt::format("-I{}", kOwnHeaders),
+          // What device code takes for granted.
+          "-fno-strict-aliasing", "-fno-math-errno", "-fno-exceptions", "-fno-rtti", "-Wno-narrowing",
+          "-fno-threadsafe-statics", "-fno-extern-tls-init",
+          // The same results on every CPU.
+          "-ffp-contract=off",
+          // Variants share nothing, and can be unloaded.
+          "-fno-gnu-unique", "-fvisibility=hidden",
+          // The object file holds what the entry reaches, with each variable as it was declared.
+          "-fwhole-program", "-ffunction-sections", "-fdata-sections", "-fno-ipa-reference-addressable",
+          // A large frame hits its fiber's guard page.
+          "-fstack-clash-protection", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
+          // Errors point at the user's line, not into a macro.
+          "-w", "-fmax-errors=20", "-ftrack-macro-expansion=0", "-fdiagnostics-plain-output"};
+}
+
+// As directives after the prelude, where a macro such as `x` cannot break it.
+std::string macros(const std::vector<std::string>& options) {
+  std::string text = begin_part("<command-line>");
+  for (const std::string& option : options) {
+    std::string value = option.substr(option.find('=') + 1);
+    if (option.starts_with("--undefine-macro=")) text += fmt::format("#undef {}\n", value);
+    if (!option.starts_with("--define-macro=")) continue;
+    const std::size_t equals = value.find('=');
+    text += fmt::format("#define {} {}\n", value.substr(0, equals),
+                        equals == std::string::npos ? "1" : value.substr(equals + 1));
+  }
+  return text;
+}
+
+std::string whole_source(const Unit& unit) {
+  return fmt::format(
+      "#include <gantry_host/prelude.h>{}#include <assert.h>\n{}{}"
+      "extern \"C\" [[gnu::externally_visible, gnu::visibility(\"default\")]] const gantry_host::Kernel {} = "
+      "gantry_host::kExported<(&{})>;\n",
+      macros(unit.options), unit.source, begin_part(kEntryPart), kSymbol, unit.entry);
+}
+
+Status run_step(const Unit& unit, const std::vector<std::string>& arguments) {
+  const auto outcome = run_cxx(unit.scratch, arguments);
+  if (outcome.ok()) return {};
+  std::string log = outcome.status().message();
+  boost::erase_all(log, kUserHeaders);
+  boost::erase_all(log, kOwnHeaders);
+  // The prelude can catch `asm` but not `__asm__`, which the C library's headers need.
+  if (log.find("Assembler messages") != std::string::npos || log.find("'asm'") != std::string::npos) {
+    log += "note: inline PTX needs the cuda device; guard it with #ifdef __CUDA_ARCH__\n";
+  }
+  return {outcome.status().code(), log};
+}
+
+Status check(const Unit& unit, const ObjectFacts& facts) {
+  if (!facts.is_global) return invalid("entry '{}' is not a __global__ function", unit.entry);
+  if (!facts.mutable_variables.empty()) {
+    return invalid(
+        "'{}' is a mutable __device__, __constant__ or static variable, which would differ between variants "
+        "and vanish at eviction; keep it in a buffer and pass that as a parameter, or declare it const",
+        facts.mutable_variables.front());
+  }
+  if (facts.static_shared_bytes > kMaxStaticSharedBytes) {
+    return invalid("entry '{}' uses {} bytes of static shared memory; above {}, use `extern __shared__`",
+                   unit.entry, facts.static_shared_bytes, kMaxStaticSharedBytes);
+  }
+  return {};
+}
+
+// Defines gantry_host::Facts, and gives all `extern __shared__` arrays one address.
+std::string linked_assembly(const ObjectFacts& facts) {
+  const auto label = [](std::string_view name) {
+    return fmt::format(".globl \"{0}\"\n.hidden \"{0}\"\n\"{0}\":\n", name);
+  };
+  std::string text =
+      fmt::format(".section .rodata\n.balign 4\n{}.long {}, {}\n", label("gantry_facts"),
+                  std::min(facts.launch_bound.value_or(kMaxThreads), kMaxThreads), facts.static_shared_bytes);
+  if (facts.dynamic_shared.empty()) return text;
+  text += ".section .tbss,\"awT\",%nobits\n.balign 1024\n";
+  for (const std::string& name : facts.dynamic_shared) text += label(name);
+  return text + fmt::format(".zero {}\n", kMaxSharedBytes);
+}
+
+}  // namespace
+
+Result<protocol::Image> compile_for_host(const Unit& unit) {
+  protocol::Image image;
+  image.set_symbol(std::string(kSymbol));
+  image.set_source(whole_source(unit));
+  GANTRY_TRY(write_headers(unit));
+  GANTRY_TRY(write_file(unit.scratch / "kernel.cpp", image.source()));
+  GANTRY_TRY(run_step(unit, compile_arguments()));
+
+  const auto object = read_file(unit.scratch / "kernel.o");
+  GANTRY_TRY(object);
+  const auto facts = inspect_object(*object);
+  GANTRY_TRY(facts);
+  GANTRY_TRY(check(unit, *facts));
+
+  GANTRY_TRY(write_file(unit.scratch / "facts.s", linked_assembly(*facts)));
+  GANTRY_TRY(
+      run_step(unit, {"-shared", "-o", "kernel.so", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,--as-needed",
+                      "-Wa,--noexecstack", "kernel.o", "facts.s", "-lm", "-lc", "-lgcc"}));
+  auto code = read_file(unit.scratch / "kernel.so");
+  GANTRY_TRY(code);
+  image.set_code(std::move(code).value());
+  return image;
+}
+
+Result<std::string> host_compiler_version() {
+  const auto version = run_cxx("/", {"--version"});
+  GANTRY_TRY(version);
+  if (version->find("Free Software Foundation") == std::string::npos) {
+    return error(Code::kFailedPrecondition, "the host device needs g++ 12 or later, but `c++` is {}",
+                 version->substr(0, version->find('\n')));
+  }
+  const auto machine = run_cxx("/", {"-dumpmachine"});
+  GANTRY_TRY(machine);
+  return fmt::format("{} {}", version->substr(0, version->find('\n')), boost::trim_copy(*machine));
+}
+
+}  // namespace gantry::compile

@@ -1,0 +1,102 @@
+#include "server/compile/host/object_file.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <boost/core/demangle.hpp>
+#include <stdexcept>
+
+#include "common/errors.h"
+
+namespace gantry::compile {
+namespace {
+
+// The marks of __global__ and __launch_bounds__; see include/gantry_host/keywords.h.
+constexpr std::uint64_t kGlobalAlignment = 512;
+#ifdef __x86_64__
+constexpr std::uint64_t kNoOpBytes = 1;
+#else
+constexpr std::uint64_t kNoOpBytes = 4;
+#endif
+
+template <typename Record>
+std::vector<Record> records(std::string_view bytes) {
+  std::vector<Record> all(bytes.size() / sizeof(Record));
+  std::copy_n(bytes.data(), all.size() * sizeof(Record), reinterpret_cast<char*>(all.data()));
+  return all;
+}
+
+// Throws std::out_of_range where the file points outside itself.
+class ObjectFile {
+ public:
+  explicit ObjectFile(std::string_view bytes)
+      : bytes_(bytes),
+        header_(records<Elf64_Ehdr>(bytes.substr(0, sizeof(Elf64_Ehdr))).at(0)),
+        sections_(records<Elf64_Shdr>(bytes.substr(header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr)))) {}
+
+  ObjectFacts inspect() const {
+    ObjectFacts facts;
+    for (const Elf64_Shdr& table : sections_) {
+      if (table.sh_type != SHT_SYMTAB) continue;
+      for (const Elf64_Sym& symbol : records<Elf64_Sym>(contents(table))) {
+        note(symbol, text(table.sh_link, symbol.st_name), facts);
+      }
+    }
+    return facts;
+  }
+
+ private:
+  std::string_view contents(const Elf64_Shdr& section) const {
+    return bytes_.substr(section.sh_offset, section.sh_size);
+  }
+
+  std::string text(std::size_t table, std::size_t offset) const {
+    const std::string_view rest = contents(sections_.at(table)).substr(offset);
+    return std::string(rest.substr(0, rest.find('\0')));
+  }
+
+  bool is_mutable(std::size_t index) const {
+    const Elf64_Shdr& section = sections_.at(index);
+    const std::string name = text(header_.e_shstrndx, section.sh_name);
+    if ((section.sh_flags & SHF_WRITE) == 0 || name.starts_with(".data.rel.ro")) return false;
+    if (!name.starts_with(".constant.")) return true;
+    // A __constant__ with no value waits for the host to write it.
+    return contents(section).find_first_not_of('\0') == std::string_view::npos &&
+           std::ranges::none_of(sections_, [&](const Elf64_Shdr& other) {
+             return other.sh_type == SHT_RELA && other.sh_info == index;
+           });
+  }
+
+  void note(const Elf64_Sym& symbol, const std::string& name, ObjectFacts& facts) const {
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    const bool is_guard = name.starts_with("_ZGV") || name == "__tls_guard";
+    if (symbol.st_shndx == SHN_UNDEF) {
+      if (type == STT_TLS) facts.dynamic_shared.push_back(name);
+    } else if (is_guard || symbol.st_shndx >= SHN_LORESERVE) {
+      return;
+    } else if (type == STT_TLS && !name.starts_with("_ZN15gantry_builtins")) {
+      facts.static_shared_bytes += symbol.st_size;
+    } else if (type == STT_OBJECT && is_mutable(symbol.st_shndx)) {
+      facts.mutable_variables.push_back(name.starts_with("_Z") ? boost::core::demangle(name.c_str()) : name);
+    } else if (type == STT_FUNC && sections_.at(symbol.st_shndx).sh_addralign == kGlobalAlignment) {
+      facts.is_global = true;
+      if (symbol.st_value != 0) facts.launch_bound = symbol.st_value / kNoOpBytes;
+    }
+  }
+
+  std::string_view bytes_;
+  Elf64_Ehdr header_;
+  std::vector<Elf64_Shdr> sections_;
+};
+
+}  // namespace
+
+Result<ObjectFacts> inspect_object(std::string_view bytes) {
+  try {
+    return ObjectFile(bytes).inspect();
+  } catch (const std::out_of_range&) {
+    return error(Code::kInternal, "the C++ compiler wrote an object file that is not 64-bit ELF");
+  }
+}
+
+}  // namespace gantry::compile
