@@ -1,3 +1,4 @@
 add_library(gantry_device STATIC reservation.cpp)
 target_link_libraries(gantry_device PUBLIC gantry_common)
 add_subdirectory(cuda)
+add_subdirectory(host)

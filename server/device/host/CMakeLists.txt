@@ -1,0 +1,11 @@
+add_library(gantry_device_host STATIC
+  fibers.cpp
+  grid_runner.cpp
+  host_device.cpp
+  host_module.cpp
+  host_stream.cpp
+  op_list.cpp)
+target_link_libraries(gantry_device_host PUBLIC gantry_device PRIVATE Boost::context ${CMAKE_DL_LIBS})
+
+# Sanitizers track frames by OS thread. Only these files have frames that are live across a change of stack.
+set_source_files_properties(fibers.cpp grid_runner.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

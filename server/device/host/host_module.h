@@ -1,0 +1,27 @@
+// A kernel of the host device: a shared object, loaded from memory. Any thread may load, run or destroy one.
+#pragma once
+
+#include <memory>
+
+#include "server/compile/host/include/gantry_host/abi.h"
+#include "server/device/device.h"
+
+namespace gantry::device::host {
+
+class HostModule final : public Module {
+ public:
+  static Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol);
+
+  Status admit(const Geometry& geometry, const LaunchAttributes& attributes) const override;
+  const gantry_host::Kernel& kernel() const { return *kernel_; }
+
+ private:
+  struct Unload {
+    void operator()(void* library) const;
+  };
+
+  std::unique_ptr<void, Unload> library_;
+  const gantry_host::Kernel* kernel_ = nullptr;
+};
+
+}  // namespace gantry::device::host

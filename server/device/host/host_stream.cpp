@@ -1,0 +1,118 @@
+#include "server/device/host/host_stream.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <system_error>
+
+#include "common/errors.h"
+#include "server/device/host/grid_runner.h"
+#include "server/device/host/host_module.h"
+
+namespace gantry::device::host {
+namespace {
+
+// A fiber takes two of the process's limited memory mappings, so an idle stream gives its own back.
+constexpr std::chrono::seconds kKeepFibers{1};
+
+template <typename Word>
+void fill_words(const Op& op) {
+  std::fill_n(reinterpret_cast<Word*>(op.destination), op.size / sizeof(Word), static_cast<Word>(op.source));
+}
+
+void fill(const Op& op) {
+  switch (op.width) {
+    case 1:
+      return fill_words<std::uint8_t>(op);
+    case 2:
+      return fill_words<std::uint16_t>(op);
+    case 4:
+      return fill_words<std::uint32_t>(op);
+    default:
+      return fill_words<std::uint64_t>(op);
+  }
+}
+
+void execute(const Op& op, std::unique_ptr<GridRunner>& runner) {
+  switch (op.kind) {
+    case OpKind::kLaunch:
+      if (!runner) runner = std::make_unique<GridRunner>();
+      runner->run(static_cast<const HostModule*>(op.module)->kernel(), op);
+      std::fflush(stdout);
+      return;
+    case OpKind::kCopy:
+      std::memcpy(reinterpret_cast<void*>(op.destination), reinterpret_cast<const void*>(op.source), op.size);
+      return;
+    case OpKind::kFill:
+      return fill(op);
+  }
+}
+
+}  // namespace
+
+HostStream::~HostStream() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+template <typename Work>
+Status HostStream::queue(const Work& work) {
+  if (!thread_.joinable()) {
+    try {
+      thread_ = std::thread([this] { serve(); });
+    } catch (const std::system_error& problem) {
+      return error(Code::kResourceExhausted, "cannot start a stream's thread: {}", problem.what());
+    }
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    queued_.add(work);
+  }
+  changed_.notify_one();
+  return {};
+}
+
+Status HostStream::run(const Op& op) { return queue(op); }
+
+Status HostStream::replay(Graph& graph) { return queue(static_cast<const OpList&>(graph)); }
+
+Status HostStream::signal(std::size_t index, std::uint64_t value) {
+  return queue(OpList::Signal{&signals_.at(index), value});
+}
+
+void HostStream::serve() {
+  pthread_setname_np(pthread_self(), "gantry-stream");
+  std::unique_ptr<GridRunner> runner;
+  OpList taken;
+  const auto has_news = [this] { return closing_ || !queued_.empty(); };
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (runner && !changed_.wait_for(lock, kKeepFibers, has_news)) {
+      lock.unlock();
+      runner.reset();
+      continue;
+    }
+    changed_.wait(lock, has_news);
+    if (queued_.empty()) return;
+    std::swap(taken, queued_);
+    lock.unlock();
+
+    for (std::size_t i = 0; i < taken.size(); ++i) {
+      if (const OpList::Signal& signal = taken.signal(i); signal.word != nullptr) {
+        signal.word->store(signal.value);
+      } else {
+        execute(taken.op(i), runner);
+      }
+    }
+    taken.clear();
+  }
+}
+
+}  // namespace gantry::device::host
