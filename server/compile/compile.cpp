@@ -24,8 +24,9 @@ Result<protocol::Image> compile(const protocol::CompileRequest& request,
   auto image = unit->target == kHostTarget ? compile_for_host(*unit) : compile_for_gpu(*unit);
   if (image.ok()) return image;
   const Status& failure = image.status();
-  return Status(reports_no_memory(failure.message()) ? Code::kResourceExhausted : failure.code(),
-                fit_message(explain(failure.message(), *unit, file_of(request.kernel()))));
+  if (reports_no_memory(failure.message()))
+    return Status(Code::kResourceExhausted, std::string(kOutOfMemory));
+  return Status(failure.code(), fit_message(explain(failure.message(), *unit, file_of(request.kernel()))));
 }
 
 Result<std::string> compiler_version(std::string_view target) {

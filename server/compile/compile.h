@@ -12,6 +12,8 @@
 namespace gantry::compile {
 
 inline constexpr std::string_view kHostTarget = "host";
+// The message of a RESOURCE_EXHAUSTED that has this cause.
+inline constexpr std::string_view kOutOfMemory = "the compiler ran out of memory";
 
 // `scratch` is an empty folder. A mistake in the kernel or its declaration is INVALID_ARGUMENT.
 Result<protocol::Image> compile(const protocol::CompileRequest& request,

@@ -9,16 +9,32 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <new>
+#include <sstream>
 #include <thread>
 
 #include "common/errors.h"
 #include "server/compile/compile.h"
-#include "server/compile/host/host_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/sandbox/sandbox.h"
 
 namespace gantry::compile {
 namespace {
+
+// Those of the `c++` in PATH. Not its whole prefix, which may be a home folder.
+std::vector<std::filesystem::path> host_compiler_folders() {
+  const char* path = std::getenv("PATH");
+  std::istringstream search(path != nullptr ? path : "");
+  for (std::string folder; std::getline(search, folder, ':');) {
+    std::error_code missing;
+    const auto program = std::filesystem::canonical(std::filesystem::path(folder) / "c++", missing);
+    if (missing) continue;
+    const auto prefix = program.parent_path().parent_path();
+    return {program,        prefix / "bin",   prefix / "include",
+            prefix / "lib", prefix / "lib64", prefix / "libexec"};
+  }
+  return {};
+}
 
 void (*report_no_memory)() = nullptr;
 
@@ -43,7 +59,7 @@ void on_crash(int signal) {
 Status confine_files(std::string_view target, const std::filesystem::path& scratch) {
   const rlimit none{};
   if (setrlimit(RLIMIT_CORE, &none) != 0) return system_error("turn off core files");
-  const auto compiler = target == kHostTarget ? std::vector<std::filesystem::path>() : gpu_compiler_folders();
+  const auto compiler = target == kHostTarget ? host_compiler_folders() : gpu_compiler_folders();
   GANTRY_TRY(compiler);
   if (chdir(scratch.c_str()) != 0 || setenv("TMPDIR", scratch.c_str(), 1) != 0) {
     return system_error("enter the compiler's scratch folder");
@@ -67,6 +83,10 @@ void die_with_peer(int socket) {
 Status limit_memory(std::uint64_t bytes, void (*report)()) {
   if (bytes == 0) return {};
   report_no_memory = report;
+  std::set_new_handler([] {
+    report_no_memory();
+    _exit(EXIT_SUCCESS);
+  });
   static std::array<char, 64 << 10> handler_stack;
   const stack_t stack{.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
   sigaltstack(&stack, nullptr);

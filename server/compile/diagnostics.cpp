@@ -71,6 +71,10 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
     }
     return fmt::format("entry '{}' in {}: {}", unit.entry, kUserPart, failures);
   }
+  if (first.file == kEndPart || first.message.ends_with("at end of input")) {
+    return fmt::format("{}:{}: error: the source ends in the middle of something; a '}}' or ';' is missing",
+                       kUserPart, last_line(user_part(unit.source)));
+  }
   if (first.file == kEntryPart) {
     return fmt::format("entry '{}' does not name exactly one __global__ function of {}: {}", unit.entry,
                        kUserPart, first.message);
@@ -78,10 +82,6 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
   if (first.file == kConstantsPart && first.line - 1 < unit.signature.params().size()) {
     return fmt::format("the name of '{}' is taken, by the language or CUDA; rename it: {}",
                        unit.signature.params()[first.line - 1].to_string(), first.message);
-  }
-  if (first.file == kEndPart) {
-    return fmt::format("{}:{}: error: the source ends in the middle of something; a '}}' or ';' is missing",
-                       kUserPart, last_line(user_part(unit.source)));
   }
   return fmt::format("a macro or a name of {} or its options clashes with one of CUDA's or Gantry's: {}",
                      kUserPart, first.message);

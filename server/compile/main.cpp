@@ -49,10 +49,7 @@ Result<protocol::CompileResponse> answer(const protocol::CompileRequest& request
   GANTRY_TRY(limit_memory(request.memory_limit(), [] { (void)last_words.frame.flush(last_words.socket); }));
 
   auto image = compile(request, scratch);
-  if (image.status().code() == Code::kResourceExhausted && request.memory_limit() != 0 &&
-      image.status().message().find("memory") != std::string::npos) {
-    return over_limit;
-  }
+  if (request.memory_limit() != 0 && image.status().message() == kOutOfMemory) return over_limit;
   GANTRY_TRY(image);
   *response.mutable_image() = std::move(image).value();
   return response;

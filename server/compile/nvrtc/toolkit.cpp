@@ -107,7 +107,7 @@ Result<Toolkit::Output> Toolkit::compile(const std::string& source, const std::s
   Output output;
   output.log = without_terminator(
       fetch(program, GANTRY_NVRTC(nvrtcGetProgramLogSize), GANTRY_NVRTC(nvrtcGetProgramLog)));
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return error(Code::kResourceExhausted, "NVRTC ran out of memory");
+  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return error(Code::kResourceExhausted, "NVRTC: out of memory");
   if (result == NVRTC_ERROR_COMPILATION || result == NVRTC_ERROR_INVALID_OPTION) return output;
   if (result != NVRTC_SUCCESS) {
     return error(Code::kInternal, "{}\n{}", GANTRY_NVRTC(nvrtcGetErrorString)(result), output.log);
