@@ -1,0 +1,30 @@
+#include "tests/compile/compiling.h"
+
+#include "common/files.h"
+
+namespace gantry::compile {
+
+protocol::CompileRequest request_for(const Source& source, const std::string& target) {
+  protocol::CompileRequest request;
+  request.set_target(target);
+  v1::KernelDefinition& kernel = *request.mutable_kernel();
+  kernel.set_code(source.code);
+  kernel.set_entry(source.entry);
+  kernel.set_file(source.file);
+  kernel.set_keep_restrict(source.keep_restrict);
+  for (std::size_t i = 0; i < source.params.size(); ++i) {
+    kernel.add_params(source.params[i]);
+    request.add_values(i < source.values.size() ? source.values[i] : 1);
+  }
+  for (const std::string& option : source.options) kernel.add_options(option);
+  for (const auto& [name, text] : source.headers) (*kernel.mutable_headers())[name] = text;
+  return request;
+}
+
+Result<protocol::Image> build(const Source& source, const std::string& target) {
+  return compile(request_for(source, target), must(TemporaryFolder::create()).path());
+}
+
+bool has_toolkit() { return compiler_version("sm_90").ok(); }
+
+}  // namespace gantry::compile
