@@ -38,13 +38,16 @@ TEST(HostCompiler, RefusesGpuOnlyHeadersAndClustersByName) {
                "__global__ void __cluster_dims__(2, 1, 1) k(int*) {}"}),
       AllOf(HasSubstr("cooperative_groups.h needs the cuda device"), HasSubstr("mma.h needs the cuda device"),
             HasSubstr("__cluster_dims__ needs the cuda device")));
+  EXPECT_THAT(refusal({"#include <cuda/std/absent>"}),
+              AllOf(HasSubstr("cuda/std/absent"), HasSubstr("needs the cuda device")));
 }
 
 TEST(HostCompiler, RefusesMutableVariablesByName) {
   EXPECT_THAT(refusal({"namespace ns { __device__ int last; }\n__global__ void k(int*) { ns::last = 1; }"}),
               AllOf(HasSubstr("'ns::last'"), HasSubstr("buffer")));
-  EXPECT_THAT(refusal({"__device__ int scale = 2;\n__global__ void k(int* out) { *out = scale; }"}),
-              HasSubstr("'scale'"));
+  EXPECT_THAT(
+      refusal({"__device__ __managed__ int scale = 2;\n__global__ void k(int* out) { *out = scale; }"}),
+      HasSubstr("'scale'"));
   EXPECT_THAT(refusal({"__global__ void k(int* out) { static int calls = 1; *out = ++calls; }"}),
               HasSubstr("::calls'"));
   EXPECT_THAT(refusal({"__constant__ int table[4];\n__global__ void k(int* out) { *out = table[*out]; }"}),

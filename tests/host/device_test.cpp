@@ -121,7 +121,9 @@ TEST_F(HostDevice, ModulesAreDistinctAndReallyUnload) {
 TEST_F(HostDevice, RefusesWhatItCannotLoadOrLaunch) {
   const Compiled code = must(compile(append_digit()));
   EXPECT_THAT(device().load("", code.symbol), FailsWith(Code::kInvalidArgument, "cannot load"));
-  EXPECT_THAT(device().load(std::string(4096, 'x'), code.symbol),
+  EXPECT_THAT(device().load(std::string(4096, '\0'), code.symbol),
+              FailsWith(Code::kInvalidArgument, "cannot load"));
+  EXPECT_THAT(device().load(code.bytes.substr(0, 4096), code.symbol),
               FailsWith(Code::kInvalidArgument, "cannot load"));
   EXPECT_THAT(device().load(code.bytes, "absent"), FailsWith(Code::kInvalidArgument, "absent"));
 

@@ -70,6 +70,11 @@ Status run_step(const Unit& unit, const std::vector<std::string>& arguments) {
   if (log.find("Assembler messages") != std::string::npos || log.find("'asm'") != std::string::npos) {
     log += "note: inline PTX needs the cuda device; guard it with #ifdef __CUDA_ARCH__\n";
   }
+  for (const char* library : {"cuda", "cub/", "thrust/", "cooperative_groups/"}) {
+    if (log.find(fmt::format("fatal error: {}", library)) != std::string::npos) {
+      log += "note: if this header is the CUDA toolkit's, it needs the cuda device\n";
+    }
+  }
   return {outcome.status().code(), log};
 }
 

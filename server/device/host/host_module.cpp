@@ -1,6 +1,7 @@
 #include "server/device/host/host_module.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 
 #include <atomic>
 
@@ -18,9 +19,17 @@ std::string unique_path(int descriptor) {
   return path + std::to_string(descriptor);
 }
 
+// The loader would map a file that was cut short, and crash on it. The section headers come last.
+bool is_whole(std::string_view code) {
+  Elf64_Ehdr header{};
+  return code.copy(reinterpret_cast<char*>(&header), sizeof header) == sizeof header &&
+         header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr) <= code.size();
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Module>> HostModule::load(std::string_view code, const std::string& symbol) {
+  if (!is_whole(code)) return invalid("the host device cannot load this code: it is no whole shared object");
   const auto file = sealed_memory("gantry-kernel", code.size());
   GANTRY_TRY(file);
   const auto mapping = Mapping::map(file->get(), code.size());

@@ -9,7 +9,7 @@ static_assert(sizeof(sqrt(1.0f)) == 4 && sizeof(std::exp(1.0f)) == 4 && sizeof(s
 #error "the host device is no GPU"
 #endif
 
-__device__ bool near(float x, double y) { return fabs(x - y) < 1e-6; }
+inline __device__ __forceinline__ bool near(float x, double y) { return fabs(x - y) < 1e-6; }
 
 __global__ void k(Report* report) {
   const uint one = blockDim.x;
@@ -28,6 +28,7 @@ __global__ void k(Report* report) {
 
   CHECK(__popc(0xf0 + one) == 5 && __clz(one) == 31 && __clz(one - 1) == 32 && __ffs(8 * one) == 4);
   CHECK(__brev(one) == 0x80000000 && __umulhi(0x80000000, 6 * one) == 3 && __dp4a(0x01ff, 0x0203, 10) == 9);
+  CHECK(__mul24(0xffffff, 3 * one) == -3 && __umul24(0x1000002, 3 * one) == 6 && clock() >= 0);
   CHECK(__byte_perm(0x33221100, 0x77665544, 0x7410 * one) == 0x77441100);
   CHECK(__funnelshift_l(0x80000000, one, 1) == 3 && __funnelshift_r(2, one, 1) == 0x80000001);
 

@@ -51,6 +51,8 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return (1ull * high << 32 | low) >> shift % 32;
 }
 
+inline int __mul24(int x, int y) { return 1ll * (x << 8 >> 8) * (y << 8 >> 8); }
+inline unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
 inline int __mulhi(int x, int y) { return 1ll * x * y >> 32; }
 inline unsigned __umulhi(unsigned x, unsigned y) { return 1ull * x * y >> 32; }
 inline long long __mul64hi(long long x, long long y) { return __int128_t{x} * y >> 64; }

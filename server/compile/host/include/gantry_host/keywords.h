@@ -9,7 +9,8 @@
 #define __host__
 #define __device__
 #define __grid_constant__
-#define __forceinline__ inline
+#define __managed__
+#define __forceinline__ __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __maxnreg__(count)
 #define __builtin_assume(condition) ((condition) ? void() : __builtin_unreachable())

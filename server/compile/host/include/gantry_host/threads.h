@@ -39,6 +39,7 @@ inline void cudaGridDependencySynchronize() {}
 inline void cudaTriggerProgrammaticLaunchCompletion() {}
 
 inline long long clock64() { return gantry_block->nanoseconds(); }
+extern "C" long clock() noexcept;
 inline void __nanosleep(unsigned nanoseconds) { gantry_block->sleep(nanoseconds); }
 
 [[noreturn]] inline void __trap() {
