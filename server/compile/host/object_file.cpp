@@ -22,7 +22,7 @@ constexpr std::uint64_t kNoOpBytes = 4;
 template <typename Record>
 std::vector<Record> records(std::string_view bytes) {
   std::vector<Record> all(bytes.size() / sizeof(Record));
-  std::copy_n(bytes.data(), all.size() * sizeof(Record), reinterpret_cast<char*>(all.data()));
+  bytes.copy(reinterpret_cast<char*>(all.data()), all.size() * sizeof(Record));
   return all;
 }
 

@@ -83,7 +83,8 @@ void GridRunner::exit_thread() {
   warps_[warp].live &= ~(1U << running_ % kLanes);
   for_lanes(warps_[warp].exchanging,
             [&](unsigned lane) { try_exchange(warp, waiters_[warp * kLanes + lane].key); });
-  if (--live_ == at_barrier_ && live_ != 0) release_barrier();
+  --live_;
+  if (live_ != 0 && live_ == at_barrier_) release_barrier();
 }
 
 const gantry_host::Exchanged& GridRunner::wait() {
