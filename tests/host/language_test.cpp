@@ -91,6 +91,11 @@ TEST_F(HostLanguage, ATemplateTakesHalvesAndOveralignedStructsAndReportsOnlyItsO
   EXPECT_EQ(module_->facts().static_shared_bytes, 0);
 }
 
+TEST_F(HostLanguage, AKernelThatDoesNothingKeepsItsBound) {
+  run({.code = "__global__ void __launch_bounds__(64) k() {}", .params = {}}, {}, {});
+  EXPECT_EQ(module_->facts().max_threads, 64);
+}
+
 TEST_F(HostLanguage, OptionsDefineMacrosThatThePreludeDoesNotSee) {
   run({.code = R"(__global__ void k(int* out) {
          assert(false);

@@ -31,7 +31,10 @@ void run_thread(Block* block, const Index* thread) {
   blockIdx = {block->index.x, block->index.y, block->index.z};
   blockDim = {block->size.x, block->size.y, block->size.z};
   gridDim = {block->grid.x, block->grid.y, block->grid.z};
-  call(kKernel, *block);
+  // Hidden from the optimizer, so that even an empty entry stays in the object file with its marks. The
+  // attribute noipa would keep every other kernel of the source too.
+  const volatile auto kernel = kKernel;
+  call(kernel, *block);
 }
 
 template <auto kKernel>

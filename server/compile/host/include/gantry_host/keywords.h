@@ -19,7 +19,7 @@
 
 // These two change nothing that runs. They are marks that object_file.cpp reads back: an
 // alignment that no other function has, and one no-op for each thread, placed before the function.
-#define __global__ __attribute__((noipa, aligned(512)))
+#define __global__ __attribute__((noinline, noclone, no_icf, aligned(512)))
 #define __launch_bounds__(threads, ...) __attribute__((patchable_function_entry((threads), (threads))))
 
 // An OS thread runs one block at a time.
