@@ -82,11 +82,12 @@ TEST_P(CompilerProcess, NamesTheMemoryLimitThatItHit) {
   }
 }
 
-TEST_P(CompilerProcess, EndsWithItsChildrenWhenTheSupervisorGoes) {
+// g++ waits for ever on a named pipe, where NVRTC would give up.
+TEST(BusyCompilerProcess, EndsWithItsChildrenWhenTheSupervisorGoes) {
   Compiler compiler;
   const auto pipe = compiler.scratch.path() / "pipe";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
-  ASSERT_OK(compiler.channel->send(request_for({fmt::format("#include \"{}\"", pipe.string())}, GetParam())));
+  ASSERT_OK(compiler.channel->send(request_for({fmt::format("#include \"{}\"", pipe.string())}, "host")));
   const Descriptor writer(
       open(pipe.c_str(), O_WRONLY));  // Returns once the compile has opened the other end.
   compiler.channel.reset();
