@@ -4,6 +4,9 @@ add_library(gantry_common STATIC
   errors.cpp
   files.cpp
   process.cpp
+  ring_consumer.cpp
+  ring_producer.cpp
+  runtime_dir.cpp
   scalar.cpp
   signature.cpp)
 target_include_directories(gantry_common PUBLIC include ${PROJECT_SOURCE_DIR})

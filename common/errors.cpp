@@ -32,6 +32,10 @@ void detail::abort_on(const Status& status) {
   std::abort();
 }
 
+Status over_limit(std::string_view what, std::uint64_t limit, std::string_view flag) {
+  return error(Code::kResourceExhausted, "over the limit of {} {} (gantryd {})", limit, what, flag);
+}
+
 Status system_error(std::string_view action, int number) {
   Code code = Code::kInternal;
   if (number == ENOMEM || number == ENOSPC || number == EMFILE || number == ENFILE)

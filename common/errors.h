@@ -21,6 +21,9 @@ template <typename... Args>
   return {Code::kInvalidArgument, fmt::format(format, std::forward<Args>(args)...)};
 }
 
+// RESOURCE_EXHAUSTED, naming the limit and the daemon's flag for it.
+Status over_limit(std::string_view what, std::uint64_t limit, std::string_view flag);
+
 // "cannot ACTION: reason", from errno.
 Status system_error(std::string_view action, int number = errno);
 

@@ -1,0 +1,73 @@
+// How a batch's items lie in a ring. Any change needs a new kRingVersion.
+//
+// Items follow each other with no gaps, and each is a multiple of 8 bytes. A launch is a LaunchItem, its
+// Arguments, and then the contents of its bytesN arguments, each padded to 8 bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gantry/launch.h"
+
+namespace gantry::wire {
+
+inline constexpr std::size_t kMaxBatchBytes = 2 << 20;
+// Handles fit in this many bits.
+inline constexpr int kHandleBits = 48;
+
+enum class ItemKind : std::uint8_t { kLaunch = 1, kCopy, kFill };
+
+enum LaunchFlag : std::uint8_t { kPdl = 1, kCooperative = 2, kUncheckedHints = 4, kAllLaunchFlags = 7 };
+
+struct LaunchItem {
+  ItemKind kind = ItemKind::kLaunch;
+  std::uint8_t flags = 0;
+  std::uint16_t arg_count = 0;
+  std::uint32_t data_bytes = 0;
+  std::uint64_t kernel = 0;
+  Dim3 grid{};
+  Dim3 block{};
+  Dim3 cluster{};
+  std::uint32_t shared_bytes = 0;
+};
+
+enum class ArgKind : std::uint8_t { kPointer, kSigned, kUnsigned, kReal, kBool, kBytes };
+
+struct Argument {
+  // A pointer's offset, a number's bits (a double's, if real), or the size of the bytes.
+  std::uint64_t value;
+  ArgKind kind : 8;
+  // 0, or 1 plus the log2 of the hint that overrides.
+  std::uint64_t hint : 8;
+  // A pointer's buffer; 0 for null.
+  std::uint64_t buffer : kHandleBits;
+};
+
+struct Place {
+  std::uint64_t buffer = 0;
+  std::uint64_t offset = 0;
+};
+
+struct CopyItem {
+  ItemKind kind = ItemKind::kCopy;
+  std::uint8_t unused[7]{};
+  Place from{};
+  Place to{};
+  std::uint64_t size = 0;
+};
+
+struct FillItem {
+  ItemKind kind = ItemKind::kFill;
+  std::uint8_t width = 0;
+  std::uint8_t unused[6]{};
+  Place to{};
+  std::uint64_t size = 0;
+  std::uint64_t pattern = 0;
+};
+
+static_assert(sizeof(LaunchItem) == 56 && sizeof(Argument) == 16 && sizeof(CopyItem) == 48 &&
+              sizeof(FillItem) == 40);
+
+constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 7) & ~std::uint64_t{7}; }
+
+}  // namespace gantry::wire

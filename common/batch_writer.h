@@ -1,0 +1,72 @@
+// Encodes a batch's items. It keeps its memory across clear(), so that once warm it allocates nothing.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "common/batch_format.h"
+#include "common/errors.h"
+
+namespace gantry::wire {
+
+class BatchWriter {
+ public:
+  // Gives the launch's position. Its arguments are then set through args(), and add_data() is called for
+  // each bytesN argument in order.
+  std::size_t add_launch(std::uint64_t kernel, std::uint16_t arg_count) {
+    const std::size_t position = size_;
+    new (grow(sizeof(LaunchItem) + arg_count * sizeof(Argument)))
+        LaunchItem{.arg_count = arg_count, .kernel = kernel};
+    return position;
+  }
+
+  void add_data(std::size_t position, std::span<const std::byte> data) {
+    const std::size_t size = padded(data.size());
+    std::byte* room = grow(size);
+    std::fill(std::ranges::copy(data, room).out, room + size, std::byte{});
+    launch(position).data_bytes += size;
+  }
+
+  // Each is valid until something is added.
+  LaunchItem& launch(std::size_t position) { return *reinterpret_cast<LaunchItem*>(&bytes_[position]); }
+  Argument* args(std::size_t position) { return reinterpret_cast<Argument*>(&launch(position) + 1); }
+
+  void add_copy(Place from, Place to, std::uint64_t size) {
+    new (grow(sizeof(CopyItem))) CopyItem{.from = from, .to = to, .size = size};
+  }
+
+  Status add_fill(Place to, std::uint64_t size, std::span<const std::byte> pattern) {
+    FillItem item{.width = static_cast<std::uint8_t>(pattern.size()), .to = to, .size = size};
+    if (pattern.empty() || pattern.size() > sizeof item.pattern) {
+      return invalid("a fill's pattern has 1, 2, 4 or 8 bytes, not {}", pattern.size());
+    }
+    std::memcpy(&item.pattern, pattern.data(), pattern.size());
+    new (grow(sizeof item)) FillItem(item);
+    return {};
+  }
+
+  std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }
+  void clear() { size_ = 0; }
+
+ private:
+  std::byte* grow(std::size_t bytes) {
+    size_ += bytes;
+    if (size_ > bytes_.size()) [[unlikely]]
+      bytes_.resize(2 * size_);
+    return bytes_.data() + size_ - bytes;
+  }
+
+  std::vector<std::byte> bytes_;
+  std::size_t size_ = 0;
+};
+
+inline Status check_batch_size(std::size_t bytes) {
+  if (bytes <= kMaxBatchBytes) return {};
+  return error(Code::kResourceExhausted, "the batch takes {} bytes, over the limit of {}; split it", bytes,
+               kMaxBatchBytes);
+}
+
+}  // namespace gantry::wire

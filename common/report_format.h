@@ -1,0 +1,46 @@
+// How a BatchReport lies in a reply: a byte for `replayed`, and then for each launch its resolution, its
+// PDL flag, a 16-bit count, and a byte for each parameter: 0, or 1 plus the log2 of its hint.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/hint.h"
+#include "gantry/launch.h"
+
+namespace gantry::wire {
+
+class ReportWriter {
+ public:
+  void start(bool replayed) { bytes_.assign(1, replayed ? 1 : 0); }
+  // add_hint() follows for each parameter.
+  void add_launch(Resolution resolved, bool pdl, std::size_t params) {
+    bytes_ += {static_cast<char>(resolved), static_cast<char>(pdl), static_cast<char>(params),
+               static_cast<char>(params >> 8)};
+  }
+  void add_hint(std::optional<Hint> hint) { bytes_ += static_cast<char>(hint ? hint->log2() + 1 : 0); }
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+inline BatchReport read_report(std::string_view bytes) {
+  std::size_t at = 0;
+  const auto next = [&]() -> std::uint32_t {
+    return at < bytes.size() ? static_cast<unsigned char>(bytes[at++]) : 0;
+  };
+  BatchReport report{.replayed = next() != 0};
+  while (at < bytes.size()) {
+    LaunchReport& launch = report.launches.emplace_back();
+    launch.resolved = static_cast<Resolution>(next());
+    launch.pdl = next() != 0;
+    const std::uint32_t low = next();
+    launch.hints.resize(low | next() << 8);
+    for (std::uint32_t& hint : launch.hints) hint = 1U << next() >> 1;
+  }
+  return report;
+}
+
+}  // namespace gantry::wire

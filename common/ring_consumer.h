@@ -1,0 +1,69 @@
+// The side of the rings that takes batches and writes replies. One thread uses it.
+// It is safe whatever the producer writes, and whenever it does so.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "common/doorbell.h"
+#include "common/ring_layout.h"
+
+namespace gantry::wire {
+
+// A private copy of a batch. Reusing one saves allocations.
+class Request {
+ public:
+  std::uint32_t flags = 0;
+  std::uint64_t seen_abort = 0;
+
+  std::span<const std::byte> items() const { return std::as_bytes(std::span(words_)).first(size_); }
+  void assign(std::span<const std::byte> items);
+
+ private:
+  std::vector<std::uint64_t> words_;
+  std::size_t size_ = 0;
+};
+
+class RingConsumer {
+ public:
+  static Result<RingConsumer> open(int requests, int replies, Descriptor doorbell);
+
+  // Whether batch `number` has been submitted, and there is room for its reply.
+  bool can_take(std::uint64_t number) const {
+    return requests().slots[number % kSlots].number.load(std::memory_order_acquire) == number &&
+           has_reply_room();
+  }
+  Status take(std::uint64_t number, Request& request) const;
+  // The producer's claims.
+  std::uint32_t flags(std::uint64_t number) const { return requests().slots[number % kSlots].flags.load(); }
+  std::uint64_t submitted() const { return requests().submitted.load(std::memory_order_acquire); }
+
+  // A batch gets at most one reply from the worker that took it, and one brief one if that worker dies.
+  void reply(std::uint64_t number, const Status& failure);
+  void reply(std::uint64_t number, std::string_view report);
+  void reply_briefly(std::uint64_t number, const Status& failure);
+
+  ReplyArea& state() const { return *replies_.as<ReplyArea>(); }
+  std::uint64_t done() const { return state().signals[kDone].load(std::memory_order_acquire); }
+  // Call after done() has changed.
+  void wake_producer() const;
+
+  // While asleep, a submit rings the doorbell. After falling asleep, look at can_take() again.
+  void set_asleep(bool asleep) const;
+  const Doorbell& doorbell() const { return doorbell_; }
+
+ private:
+  RingConsumer(Mapping requests, Mapping replies, Descriptor doorbell)
+      : requests_(std::move(requests)), replies_(std::move(replies)), doorbell_(std::move(doorbell)) {}
+
+  RequestArea& requests() const { return *requests_.as<RequestArea>(); }
+  bool has_reply_room() const;
+  void write_reply(std::uint64_t number, Code code, std::string_view payload);
+
+  Mapping requests_;
+  Mapping replies_;
+  Doorbell doorbell_;
+};
+
+}  // namespace gantry::wire

@@ -1,0 +1,77 @@
+// The two areas of shared memory between one producer (a client, or the supervisor for a gRPC client) and
+// one consumer (the worker, or the supervisor while there is none). Any change needs a new kRingVersion.
+//
+// Batches are numbered from 1, and batch n uses slot n % kSlots. Its slot and bytes stay untouched until it
+// is done, so a new worker goes on from `done` with no other state. Each side publishes with one store after
+// its data is whole: a side that dies halfway has published nothing, and no lock lives here.
+//
+// A side that will sleep sets its flag, fences, and looks again. The other publishes, fences, and rings the
+// doorbell socket if the flag is set.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "common/batch_format.h"
+
+namespace gantry::wire {
+
+inline constexpr std::uint32_t kRingVersion = 1;
+// Also the most batches that a client can have in flight.
+inline constexpr std::size_t kSlots = 256;
+inline constexpr std::size_t kCacheLine = 64;
+
+enum BatchFlag : std::uint32_t { kReport = 1, kSpecialize = 2, kSafeToRetry = 4, kAllBatchFlags = 7 };
+
+struct alignas(kCacheLine) Slot {
+  std::atomic<std::uint64_t> number;  // Stored last.
+  std::atomic<std::uint64_t> seen_abort;
+  std::atomic<std::uint32_t> offset;
+  std::atomic<std::uint32_t> size;
+  std::atomic<std::uint32_t> flags;
+};
+
+// The producer can write all of this at any time, so the consumer trusts none of it.
+struct RequestArea {
+  alignas(kCacheLine) std::atomic<std::uint64_t> submitted;
+  alignas(kCacheLine) std::atomic<std::uint64_t> replies_read;
+  alignas(kCacheLine) std::atomic<std::uint32_t> producer_asleep;
+  std::array<Slot, kSlots> slots;
+  std::array<std::byte, 2 * kMaxBatchBytes> data;
+};
+
+// Indexes of ReplyArea::signals.
+enum Signal : std::size_t {
+  kDone,     // The last batch that has ended.
+  kProgress  // How many operations have ended, for pacing a long batch.
+};
+
+// A batch has a reply only if it failed or asked for a report, and the reply is there before it is done.
+// The header is followed by the error's message, or by the encoded report.
+struct ReplyHeader {
+  std::uint64_t number;
+  std::uint32_t code;
+  std::uint32_t size;
+};
+
+// The producer can only read this.
+struct ReplyArea {
+  // Written by the device.
+  std::array<std::atomic<std::uint64_t>, 2> signals;
+  // The last batch given to the device, or refused.
+  alignas(kCacheLine) std::atomic<std::uint64_t> started;
+  // The first batch of the latest abort. A batch whose seen_abort is lower does not run.
+  std::atomic<std::uint64_t> aborted;
+  alignas(kCacheLine) std::atomic<std::uint64_t> replies_written;
+  std::atomic<std::uint32_t> consumer_asleep;
+  alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
+};
+
+// The most buffer bytes in one request or response on a socket. gRPC's default limit is 4 MiB a message.
+inline constexpr std::size_t kMaxChunkBytes = 2 << 20;
+// The largest request that the daemon reads from either socket.
+inline constexpr std::size_t kMaxRequestBytes = 64 << 20;
+
+}  // namespace gantry::wire

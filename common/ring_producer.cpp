@@ -1,0 +1,84 @@
+#include "common/ring_producer.h"
+
+#include <algorithm>
+
+#include "common/errors.h"
+
+namespace gantry::wire {
+namespace {
+
+// Going back to the start early keeps most of the area untouched, and so out of memory.
+constexpr std::size_t kWrapAfter = 256 << 10;
+
+}  // namespace
+
+Result<RingProducer> RingProducer::open(int requests, int replies, Descriptor doorbell) {
+  auto request_area = Mapping::map(requests, sizeof(RequestArea));
+  GANTRY_TRY(request_area);
+  auto reply_area = Mapping::map(replies, sizeof(ReplyArea), Mapping::Access::kRead);
+  GANTRY_TRY(reply_area);
+  return RingProducer(std::move(request_area).value(), std::move(reply_area).value(), std::move(doorbell));
+}
+
+std::optional<std::size_t> RingProducer::find_room(std::size_t size, std::uint64_t done) const {
+  if (done >= submitted_) return 0;
+  if (submitted_ - done >= kSlots) return std::nullopt;
+  const std::size_t tail = offsets_[(done + 1) % kSlots];
+  const bool wrapped = head_ <= tail;
+  const bool fits = head_ + size <= (wrapped ? tail : sizeof(RequestArea::data));
+  if (!wrapped && size <= tail && (!fits || tail >= kWrapAfter)) return 0;
+  return fits ? std::optional(head_) : std::nullopt;
+}
+
+bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t flags, std::uint64_t seen_abort,
+                              std::uint64_t done) {
+  const std::size_t size = (items.size() / kCacheLine + 1) * kCacheLine;
+  const auto offset = find_room(size, done);
+  if (!offset) return false;
+  std::ranges::copy(items, requests().data.begin() + *offset);
+  head_ = *offset + size;
+  ++submitted_;
+  offsets_[submitted_ % kSlots] = *offset;
+
+  Slot& slot = requests().slots[submitted_ % kSlots];
+  slot.seen_abort.store(seen_abort, std::memory_order_relaxed);
+  slot.offset.store(*offset, std::memory_order_relaxed);
+  slot.size.store(items.size(), std::memory_order_relaxed);
+  slot.flags.store(flags, std::memory_order_relaxed);
+  slot.number.store(submitted_, std::memory_order_release);
+  requests().submitted.store(submitted_, std::memory_order_release);
+  wake_consumer();
+  return true;
+}
+
+std::optional<Reply> RingProducer::next_reply() {
+  if (replies().replies_written.load(std::memory_order_acquire) == replies_read_) return std::nullopt;
+  ReplyHeader header{};
+  read_reply_bytes(std::as_writable_bytes(std::span(&header, 1)));
+  Reply reply{header.number, code_from_number(header.code),
+              std::string(std::min<std::size_t>(header.size, sizeof(ReplyArea::replies)), '\0')};
+  read_reply_bytes(std::as_writable_bytes(std::span(reply.payload)));
+  // The consumer may be asleep for want of room.
+  requests().replies_read.store(replies_read_, std::memory_order_release);
+  wake_consumer();
+  return reply;
+}
+
+void RingProducer::read_reply_bytes(std::span<std::byte> bytes) {
+  const auto& ring = replies().replies;
+  for (std::byte& byte : bytes) byte = ring[replies_read_++ % ring.size()];
+}
+
+bool RingProducer::prepare_to_sleep() {
+  const bool connected = doorbell_.reset();
+  requests().producer_asleep.store(1, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return connected;
+}
+
+void RingProducer::wake_consumer() const {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (replies().consumer_asleep.load(std::memory_order_relaxed) != 0) doorbell_.ring();
+}
+
+}  // namespace gantry::wire

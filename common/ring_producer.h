@@ -1,0 +1,58 @@
+// The side of the rings that submits batches and reads replies. One thread uses it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "common/doorbell.h"
+#include "common/ring_layout.h"
+
+namespace gantry::wire {
+
+struct Reply {
+  std::uint64_t number = 0;
+  Code code = Code::kOk;
+  std::string payload;
+};
+
+class RingProducer {
+ public:
+  static Result<RingProducer> open(int requests, int replies, Descriptor doorbell);
+
+  // Publishes batch submitted() + 1, of at most kMaxBatchBytes. `done` is a value of done() that the caller
+  // has dealt with. False if there is no room until a later batch is done.
+  bool try_submit(std::span<const std::byte> items, std::uint32_t flags, std::uint64_t seen_abort,
+                  std::uint64_t done);
+  std::uint64_t submitted() const { return submitted_; }
+
+  std::uint64_t done() const { return replies().signals[kDone].load(std::memory_order_acquire); }
+  // Read done() first: by then, every batch up to it has its reply here.
+  std::optional<Reply> next_reply();
+
+  // Asks for the doorbell to be rung when done() next changes; look at done() again before sleeping.
+  // False if the daemon has dropped this client.
+  bool prepare_to_sleep();
+  int descriptor() const { return doorbell_.descriptor(); }
+
+ private:
+  RingProducer(Mapping requests, Mapping replies, Descriptor doorbell)
+      : requests_(std::move(requests)), replies_(std::move(replies)), doorbell_(std::move(doorbell)) {}
+
+  RequestArea& requests() const { return *requests_.as<RequestArea>(); }
+  const ReplyArea& replies() const { return *replies_.as<const ReplyArea>(); }
+  std::optional<std::size_t> find_room(std::size_t size, std::uint64_t done) const;
+  void read_reply_bytes(std::span<std::byte> bytes);
+  void wake_consumer() const;
+
+  Mapping requests_;
+  Mapping replies_;
+  Doorbell doorbell_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t replies_read_ = 0;
+  std::size_t head_ = 0;
+  std::array<std::uint32_t, kSlots> offsets_{};
+};
+
+}  // namespace gantry::wire

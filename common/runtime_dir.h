@@ -1,0 +1,27 @@
+// Where a daemon's sockets are.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "gantry/status.h"
+
+namespace gantry {
+
+class RuntimeDir {
+ public:
+  // `chosen`, or else $GANTRY_RUNTIME_DIR, $XDG_RUNTIME_DIR/gantry or /tmp/gantry-UID.
+  // Fails if a socket's path there would be too long, or if another user has taken the folder in /tmp.
+  static Result<RuntimeDir> find(const std::string& chosen);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path shm_socket() const { return path_ / "shm.sock"; }
+  std::filesystem::path grpc_socket() const { return path_ / "grpc.sock"; }
+
+ private:
+  explicit RuntimeDir(std::filesystem::path path) : path_(std::move(path)) {}
+
+  std::filesystem::path path_;
+};
+
+}  // namespace gantry
