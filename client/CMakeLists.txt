@@ -1,5 +1,14 @@
-add_library(gantry_client INTERFACE)
-target_include_directories(gantry_client INTERFACE include)
-target_link_libraries(gantry_client INTERFACE gantry_common)
+add_library(gantry_client STATIC
+  src/batch.cpp
+  src/client.cpp
+  src/grpc_calls.cpp
+  src/grpc_session.cpp
+  src/handles.cpp
+  src/host_mirror.cpp
+  src/local_daemon.cpp
+  src/session.cpp
+  src/shm_session.cpp)
+target_include_directories(gantry_client PUBLIC include)
+target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_proto_grpc)
 
 add_subdirectory(job)

@@ -41,6 +41,10 @@ struct ConnectOptions {
   OnMiss on_miss = OnMiss::kWait;
   // How long a wait spins before it sleeps. Defaults to 2 ms with more than four CPUs, else to none.
   std::optional<std::chrono::microseconds> spin{};
+  // Asks for a worker that no other client shares: safe from their faults, but slower beside them.
+  bool own_domain = false;
+  // Shortens the daemon's time limit for this client's batches. 0 keeps it.
+  std::chrono::milliseconds batch_time_limit{};
 };
 
 struct DeviceInfo {
@@ -53,6 +57,9 @@ struct DeviceInfo {
 struct SubmitOptions {
   // Fills Ticket::report(), at some cost in time.
   bool report = false;
+  // If the worker dies under this batch, run it again from its start. Only for a batch that gives the same
+  // result after a partial run, such as one that writes none of its inputs.
+  bool safe_to_retry = false;
 };
 
 class Client {

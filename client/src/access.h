@@ -1,0 +1,58 @@
+// The state behind the public classes, and the library's way to it.
+#pragma once
+
+#include <memory>
+
+#include "common/batch_writer.h"
+#include "common/descriptor.h"
+#include "common/signature.h"
+#include "gantry/client.h"
+
+namespace gantry::detail {
+
+// Destruction releases the handle.
+struct KernelState {
+  std::shared_ptr<Session> session;
+  std::uint64_t handle = 0;
+  std::string name;
+  Signature signature;
+
+  ~KernelState();
+};
+
+// Destruction frees the buffer.
+struct BufferState {
+  std::shared_ptr<Session> session;
+  BufferView view;
+  Mapping host;
+
+  ~BufferState();
+};
+
+struct BatchState {
+  wire::BatchWriter writer;
+  std::size_t items = 0;
+  Status mistake;  // The first.
+};
+
+struct Access {
+  template <typename Owner>
+  static auto& state(Owner& owner) {
+    return owner.state_;
+  }
+  static const std::shared_ptr<Session>& session(const Client& client) { return client.session_; }
+  static Client client(std::shared_ptr<Session> session) { return Client(std::move(session)); }
+
+  static Ticket ticket(const std::shared_ptr<Session>& session, const Result<std::uint64_t>& number) {
+    Ticket ticket;
+    if (number.ok()) {
+      ticket.session_ = session;
+      ticket.number_ = *number;
+    } else {
+      ticket.status_ = number.status();
+    }
+    return ticket;
+  }
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,28 @@
+// One Attach call, with gRPC's threads and types hidden. Its methods are called by one thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "gantry/client.h"
+#include "gantry/v1/session.pb.h"
+
+namespace gantry::detail {
+
+// Destruction cancels the call.
+class AttachStream {
+ public:
+  static Result<std::unique_ptr<AttachStream>> open(const ConnectOptions& options);
+  virtual ~AttachStream() = default;
+
+  // Queues the request, and returns at once.
+  virtual void write(v1::AttachRequest request) = 0;
+  // The next response, if one has arrived. After the last, the reason why the call ended.
+  virtual Result<std::optional<v1::AttachResponse>> read() = 0;
+
+  // Makes the descriptor readable when read() next has something; call read() again before sleeping.
+  virtual void prepare_to_sleep() = 0;
+  virtual int descriptor() const = 0;
+};
+
+}  // namespace gantry::detail

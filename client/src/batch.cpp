@@ -1,0 +1,149 @@
+#include "gantry/batch.h"
+
+#include "client/src/access.h"
+#include "common/hint.h"
+
+namespace gantry {
+namespace {
+
+[[gnu::cold]] void note_mistake(detail::BatchState& batch, std::size_t index, std::string_view item,
+                                const Status& mistake) {
+  if (batch.mistake.ok()) batch.mistake = within(fmt::format("item {} ({})", index, item), mistake);
+}
+
+Status no_buffer() { return invalid("the buffer was never created, or has been moved from"); }
+
+Status override_hint(const Signature& signature, std::string_view name, std::uint32_t divisor,
+                     std::span<wire::Argument> args) {
+  const auto index = signature.find(name);
+  if (!index) return invalid("a hint names '{}', which is not a parameter ({})", name, signature.names());
+  const auto hint = Hint::from_divisor(divisor);
+  if (!hint.ok()) return within(fmt::format("parameter '{}'", name), hint.status());
+  // The daemon reports a missing argument.
+  if (*index < args.size()) args[*index].hint = hint->log2() + 1;
+  return {};
+}
+
+void set_flag(wire::LaunchItem& launch, wire::LaunchFlag flag, bool set) {
+  launch.flags = set ? launch.flags | flag : launch.flags & ~flag;
+}
+
+}  // namespace
+
+Launch& Launch::grid(std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+  batch_->writer.launch(position_).grid = {x, y, z};
+  return *this;
+}
+
+Launch& Launch::block(std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+  batch_->writer.launch(position_).block = {x, y, z};
+  return *this;
+}
+
+Launch& Launch::cluster(std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+  batch_->writer.launch(position_).cluster = {x, y, z};
+  return *this;
+}
+
+Launch& Launch::shared_bytes(std::uint32_t bytes) {
+  batch_->writer.launch(position_).shared_bytes = bytes;
+  return *this;
+}
+
+Launch& Launch::hint(std::string_view param, std::uint32_t divisor) {
+  if (kernel_ == nullptr) return *this;
+  const std::span args(batch_->writer.args(position_), batch_->writer.launch(position_).arg_count);
+  if (const Status status = override_hint(kernel_->signature, param, divisor, args); !status.ok()) {
+    note_mistake(*batch_, index_, "launch " + kernel_->name, status);
+  }
+  return *this;
+}
+
+Launch& Launch::unchecked_hints(bool unchecked) {
+  set_flag(batch_->writer.launch(position_), wire::kUncheckedHints, unchecked);
+  return *this;
+}
+
+Launch& Launch::pdl(bool enabled) {
+  set_flag(batch_->writer.launch(position_), wire::kPdl, enabled);
+  return *this;
+}
+
+Launch& Launch::cooperative(bool enabled) {
+  set_flag(batch_->writer.launch(position_), wire::kCooperative, enabled);
+  return *this;
+}
+
+Launch& Launch::attributes(const LaunchAttributes& attributes) {
+  const Dim3& blocks = attributes.cluster;
+  return pdl(attributes.pdl).cooperative(attributes.cooperative).cluster(blocks.x, blocks.y, blocks.z);
+}
+
+Batch::Batch() = default;
+Batch::Batch(Batch&&) noexcept = default;
+Batch& Batch::operator=(Batch&&) noexcept = default;
+Batch::~Batch() = default;
+
+detail::BatchState& Batch::state() {
+  if (!state_) [[unlikely]]
+    state_ = std::make_unique<detail::BatchState>();
+  return *state_;
+}
+
+Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
+  static_assert(static_cast<int>(Arg::Kind::kBytes) == static_cast<int>(wire::ArgKind::kBytes));
+  detail::BatchState& batch = state();
+  const std::size_t index = batch.items++;
+  const detail::KernelState* site = detail::Access::state(kernel).get();
+  if (site == nullptr)
+    note_mistake(batch, index, "launch", invalid("the kernel was never created, or has been moved from"));
+  if (args.size() > kMaxParams) {
+    note_mistake(batch, index, "launch",
+                 invalid("{} arguments; a kernel takes at most {}", args.size(), kMaxParams));
+    args = {};
+  }
+
+  const std::size_t position = batch.writer.add_launch(site != nullptr ? site->handle : 0, args.size());
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const Arg& arg = args[i];
+    const bool names_buffer = arg.kind_ == Arg::Kind::kPointer;
+    batch.writer.args(position)[i] = {arg.value_, static_cast<wire::ArgKind>(arg.kind_), 0,
+                                      names_buffer ? arg.source_ : 0};
+    if (arg.kind_ == Arg::Kind::kBytes) {
+      batch.writer.add_data(position, {reinterpret_cast<const std::byte*>(arg.source_), arg.value_});
+    } else if (arg.kind_ == Arg::Kind::kEmptyBuffer) {
+      note_mistake(batch, index, "launch", within(fmt::format("argument {}", i), no_buffer()));
+    }
+  }
+  return {batch, site, position, index};
+}
+
+void Batch::copy(BufferView from, BufferView to) {
+  detail::BatchState& batch = state();
+  const std::size_t index = batch.items++;
+  if (from.handle == 0 || to.handle == 0) note_mistake(batch, index, "copy", no_buffer());
+  if (from.size > to.size) {
+    note_mistake(batch, index, "copy",
+                 invalid("{} bytes do not fit a destination of {}", from.size, to.size));
+  }
+  batch.writer.add_copy({from.handle, from.offset}, {to.handle, to.offset}, from.size);
+}
+
+void Batch::fill_bytes(BufferView to, std::span<const std::byte> pattern) {
+  detail::BatchState& batch = state();
+  const std::size_t index = batch.items++;
+  const Status status =
+      to.handle == 0 ? no_buffer() : batch.writer.add_fill({to.handle, to.offset}, to.size, pattern);
+  if (!status.ok()) note_mistake(batch, index, "fill", status);
+}
+
+void Batch::clear() {
+  if (!state_) return;
+  state_->writer.clear();
+  state_->items = 0;
+  if (!state_->mistake.ok()) state_->mistake = {};
+}
+
+std::size_t Batch::size() const { return state_ ? state_->items : 0; }
+
+}  // namespace gantry

@@ -1,0 +1,175 @@
+#include "gantry/client.h"
+
+#include <algorithm>
+
+#include "client/src/access.h"
+#include "client/src/internals.h"
+#include "client/src/session.h"
+#include "common/handle.h"
+#include "common/messages.h"
+
+namespace gantry {
+namespace {
+
+using detail::Access;
+
+void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
+  kernel.set_code(spec.code);
+  kernel.set_entry(spec.entry);
+  kernel.mutable_params()->Add(spec.params.begin(), spec.params.end());
+  kernel.mutable_dynamic()->Add(spec.dynamic.begin(), spec.dynamic.end());
+  kernel.mutable_options()->Add(spec.options.begin(), spec.options.end());
+  kernel.mutable_headers()->insert(spec.headers.begin(), spec.headers.end());
+  kernel.set_orders_itself(spec.orders_itself);
+  kernel.set_keep_restrict(spec.keep_restrict);
+  kernel.set_name(spec.name);
+  kernel.set_file(spec.file);
+}
+
+// Protobuf would refuse the whole message, and the connection would end with it.
+Status check_names(const KernelSpec& spec) {
+  std::vector<std::string> texts{spec.entry, spec.name, spec.file};
+  for (const auto* list : {&spec.params, &spec.dynamic, &spec.options})
+    texts.insert(texts.end(), list->begin(), list->end());
+  for (const auto& [name, text] : spec.headers) texts.push_back(name);
+  if (std::ranges::all_of(texts, [](const std::string& text) {
+        return google::protobuf::internal::IsStructurallyValidUTF8(text);
+      }))
+    return {};
+  return invalid("a kernel's names, parameters and options must be UTF-8");
+}
+
+std::uint64_t handle_of(const Kernel& kernel) {
+  const auto& state = Access::state(kernel);
+  return state ? state->handle : 0;
+}
+
+Ticket send(const std::shared_ptr<detail::Session>& session, const Batch& batch, std::uint32_t flags) {
+  const auto& state = Access::state(batch);
+  if (state && !state->mistake.ok()) return Access::ticket(session, state->mistake);
+  return Access::ticket(session,
+                        session->submit(state ? state->writer.bytes() : std::span<const std::byte>(), flags));
+}
+
+Status check_fit(BufferView view, std::size_t bytes) {
+  if (bytes <= view.size && view.offset <= UINT64_MAX - bytes) return {};
+  return error(Code::kOutOfRange, "{} bytes do not fit a view of {} at offset {}", bytes, view.size,
+               view.offset);
+}
+
+// The part of a host buffer that a read or write covers, once earlier batches are done with it.
+Result<std::span<std::byte>> host_part(detail::Session& session, std::span<std::byte> buffer,
+                                       std::uint64_t offset, std::size_t bytes) {
+  GANTRY_TRY(check_range(offset, bytes, buffer.size()));
+  GANTRY_TRY(session.drain());
+  return buffer.subspan(offset, bytes);
+}
+
+}  // namespace
+
+Result<Client> connect(const ConnectOptions& options) {
+  if (options.transport == Transport::kSharedMemory && !options.address.empty()) {
+    return invalid("shared memory needs a runtime directory, not the address {}", options.address);
+  }
+  const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
+  auto session = grpc ? detail::connect_grpc(options) : detail::connect_shm(options);
+  GANTRY_TRY(session);
+  return Access::client(std::move(session).value());
+}
+
+Client::Client(std::shared_ptr<detail::Session> session) : session_(std::move(session)) {}
+Client::Client(Client&& other) noexcept = default;
+
+Client& Client::operator=(Client other) noexcept {
+  std::swap(session_, other.session_);
+  return *this;
+}
+
+Client::~Client() {
+  if (session_) session_->close();
+}
+
+const DeviceInfo& Client::device() const { return session_->device(); }
+
+int Client::descriptor() { return session_->descriptor(); }
+
+Result<Kernel> Client::kernel(const KernelSpec& spec) {
+  GANTRY_TRY(check_names(spec));
+  v1::AttachRequest request;
+  describe(spec, *request.mutable_define_kernel());
+  const auto response = session_->call(std::move(request));
+  GANTRY_TRY(response);
+  auto state = std::make_unique<detail::KernelState>();
+  state->session = session_;
+  state->handle = response->kernel().handle();
+  state->name = spec.name.empty() ? spec.entry : spec.name;
+  auto signature = Signature::parse(spec.params);
+  GANTRY_TRY(signature);
+  state->signature = std::move(signature).value();
+  Kernel kernel;
+  Access::state(kernel) = std::move(state);
+  return kernel;
+}
+
+Status Client::reload(const Kernel& kernel, std::string_view code) {
+  v1::AttachRequest request;
+  request.mutable_reload_kernel()->set_handle(handle_of(kernel));
+  request.mutable_reload_kernel()->set_code(std::string(code));
+  return session_->call(std::move(request)).status();
+}
+
+Result<std::size_t> Client::evict(const Kernel& kernel) {
+  v1::AttachRequest request;
+  request.mutable_evict_kernel()->set_handle(handle_of(kernel));
+  const auto response = session_->call(std::move(request));
+  GANTRY_TRY(response);
+  return response->cache_change().evicted();
+}
+
+Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host) {
+  v1::AttachRequest request;
+  request.mutable_create_buffer()->set_size(size);
+  request.mutable_create_buffer()->set_host(host);
+  Descriptors descriptors;
+  const auto response = session_->call(std::move(request), &descriptors);
+  GANTRY_TRY(response);
+  auto& state = Access::state(buffer) = std::make_unique<detail::BufferState>();
+  state->session = session_;
+  state->view = {response->buffer().handle(), 0, size};
+  if (!host) return {};
+  auto mapping = session_->add_host_buffer(state->view.handle, size, descriptors);
+  GANTRY_TRY(mapping);
+  state->host = std::move(mapping).value();
+  return {};
+}
+
+Status Client::write_bytes(BufferView to, std::span<const std::byte> bytes) {
+  GANTRY_TRY(check_fit(to, bytes.size()));
+  const auto host = session_->host_buffer(to.handle);
+  if (!host) return session_->write(to.handle, to.offset, bytes);
+  const auto part = host_part(*session_, *host, to.offset, bytes.size());
+  if (part.ok()) std::ranges::copy(bytes, part->begin());
+  return part.status();
+}
+
+Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
+  GANTRY_TRY(check_fit(from, bytes.size()));
+  const auto host = session_->host_buffer(from.handle);
+  if (!host) return session_->read(from.handle, from.offset, bytes);
+  const auto part = host_part(*session_, *host, from.offset, bytes.size());
+  if (part.ok()) std::ranges::copy(*part, bytes.begin());
+  return part.status();
+}
+
+Ticket Client::submit(const Batch& batch, const SubmitOptions& options) {
+  return send(session_, batch,
+              (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U));
+}
+
+Ticket Client::specialize(const Batch& batch) {
+  return send(session_, batch, wire::kReport | wire::kSpecialize);
+}
+
+std::uint64_t detail::last_epoch(const Client& client) { return Access::session(client)->last_epoch(); }
+
+}  // namespace gantry

@@ -1,0 +1,143 @@
+// The gRPC transport: requests and batches on one stream, with the bytes of host buffers beside them.
+#include "client/src/attach_stream.h"
+#include "client/src/host_mirror.h"
+#include "client/src/session.h"
+#include "common/messages.h"
+#include "common/text.h"
+
+namespace gantry::detail {
+namespace {
+
+// Larger inputs go ahead of their batch, in requests of their own.
+constexpr std::size_t kMaxInlineBytes = 1 << 20;
+
+BatchReport report_in(const v1::Finished& finished) {
+  BatchReport report{.replayed = finished.replayed()};
+  for (const v1::LaunchReport& launch : finished.launches()) {
+    report.launches.push_back(
+        {from_message(launch.resolved()), launch.pdl(), {launch.hints().begin(), launch.hints().end()}});
+  }
+  return report;
+}
+
+class GrpcSession final : public Session {
+ public:
+  GrpcSession(const ConnectOptions& options, std::unique_ptr<AttachStream> stream)
+      : Session(options), stream_(std::move(stream)) {}
+
+  Status start(const ConnectOptions& options) { return greet(options, nullptr).status(); }
+
+  int descriptor() override { return stream_->descriptor(); }
+
+  void forget_host_buffer(std::uint64_t handle) override {
+    Session::forget_host_buffer(handle);
+    mirror_.remove(handle);
+  }
+
+ private:
+  Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* /*descriptors*/) override {
+    stream_->write(std::move(request));
+    receive_until([&] { return answer_.has_value(); }, TimePoint::max());
+    if (!answer_) return connection();
+    return *std::exchange(answer_, std::nullopt);
+  }
+
+  Status send(std::span<const std::byte> items, std::uint32_t flags) override {
+    v1::AttachRequest request;
+    v1::Submit& submit = *request.mutable_submit();
+    submit.set_packed(items.data(), items.size());
+    submit.set_report((flags & wire::kReport) != 0);
+    submit.set_specialize((flags & wire::kSpecialize) != 0);
+    submit.set_safe_to_retry((flags & wire::kSafeToRetry) != 0);
+    submit.set_seen_abort(seen_abort());
+    if (submitted() - done() == wire::kSlots) advance(done() + 1, TimePoint::max());
+    if (!submit.specialize()) {
+      advance(mirror_.scan(items, done()), TimePoint::max());
+      mirror_.attach(submit, submitted() + 1);
+      GANTRY_TRY(send_large_inputs(submit));
+    }
+    GANTRY_TRY(connection());
+    stream_->write(std::move(request));
+    return {};
+  }
+
+  Status send_large_inputs(v1::Submit& submit) {
+    std::size_t total = 0;
+    for (const v1::Chunk& input : submit.inputs()) total += input.data().size();
+    if (total <= kMaxInlineBytes) return {};
+    for (const v1::Chunk& input : submit.inputs())
+      GANTRY_TRY(write(input.buffer(), input.offset(), bytes_of(input.data())));
+    submit.clear_inputs();
+    return {};
+  }
+
+  void advance(std::uint64_t number, TimePoint deadline) override {
+    receive_until([&] { return done() >= number; }, deadline);
+  }
+
+  template <typename Condition>
+  void receive_until(Condition satisfied, TimePoint deadline) {
+    const TimePoint spin_until = std::min(deadline, Clock::now() + spin());
+    while (!satisfied() && connection().ok()) {
+      if (receive()) continue;
+      const TimePoint now = Clock::now();
+      if (now < spin_until) {
+        relax();
+        continue;
+      }
+      stream_->prepare_to_sleep();
+      if (receive()) continue;
+      if (now >= deadline) return;
+      pollfd wanted{stream_->descriptor(), POLLIN, 0};
+      poll_until({&wanted, 1}, deadline);
+    }
+  }
+
+  // False if nothing has happened.
+  bool receive() {
+    auto next = stream_->read();
+    lose(next.status());
+    if (!next.ok()) return true;
+    if (!*next) return false;
+    v1::AttachResponse& response = **next;
+    if (!response.has_finished()) {
+      answer_ = std::move(response);
+      return true;
+    }
+    const v1::Finished& finished = response.finished();
+    for (const v1::Chunk& output : finished.outputs()) mirror_.apply(output);
+    if (finished.more()) return true;
+    if (response.has_error() || finished.replayed() || !finished.launches().empty()) {
+      record(finished.number(), {error_in(response), report_in(finished)});
+    }
+    set_done(finished.number());
+    return true;
+  }
+
+  Result<Mapping> map_host_buffer(std::uint64_t handle, std::uint64_t size,
+                                  const Descriptors& /*descriptors*/) override {
+    const auto memory = sealed_memory("gantry-mirror", size);
+    GANTRY_TRY(memory);
+    auto mapping = Mapping::map(memory->get(), size);
+    if (mapping.ok()) mirror_.add(handle, mapping->bytes());
+    return mapping;
+  }
+
+  void disconnect() override { stream_.reset(); }
+
+  std::unique_ptr<AttachStream> stream_;
+  HostMirror mirror_;
+  std::optional<v1::AttachResponse> answer_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Session>> connect_grpc(const ConnectOptions& options) {
+  auto stream = AttachStream::open(options);
+  GANTRY_TRY(stream);
+  auto session = std::make_shared<GrpcSession>(options, std::move(stream).value());
+  GANTRY_TRY(session->start(options));
+  return session;
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,65 @@
+// The owners of what a client holds in the daemon: kernels, buffers and tickets.
+#include "client/src/access.h"
+#include "client/src/session.h"
+
+namespace gantry {
+
+// A release that fails leaves nothing behind: the connection is gone, and with it all that it owned.
+detail::KernelState::~KernelState() {
+  v1::AttachRequest request;
+  request.mutable_release_kernel()->set_handle(handle);
+  static_cast<void>(session->call(std::move(request)));
+}
+
+detail::BufferState::~BufferState() {
+  session->forget_host_buffer(view.handle);
+  v1::AttachRequest request;
+  request.mutable_free_buffer()->set_handle(view.handle);
+  static_cast<void>(session->call(std::move(request)));
+}
+
+Kernel::Kernel() = default;
+Kernel::Kernel(Kernel&&) noexcept = default;
+Kernel& Kernel::operator=(Kernel&&) noexcept = default;
+Kernel::~Kernel() = default;
+
+UntypedBuffer::UntypedBuffer() = default;
+UntypedBuffer::UntypedBuffer(UntypedBuffer&&) noexcept = default;
+UntypedBuffer& UntypedBuffer::operator=(UntypedBuffer&&) noexcept = default;
+UntypedBuffer::~UntypedBuffer() = default;
+
+UntypedBuffer::operator BufferView() const { return state_ ? state_->view : BufferView{}; }
+
+std::byte* UntypedBuffer::host_memory() const { return state_ ? state_->host.bytes().data() : nullptr; }
+
+Ticket::Ticket(Ticket&& other) noexcept = default;
+
+Ticket& Ticket::operator=(Ticket other) noexcept {
+  std::swap(session_, other.session_);
+  std::swap(number_, other.number_);
+  status_ = std::move(other.status_);
+  report_ = std::move(other.report_);
+  return *this;
+}
+
+Ticket::~Ticket() {
+  if (session_) session_->abandon(number_);
+}
+
+Status Ticket::wait() { return *wait_for(std::chrono::nanoseconds::max()); }
+
+std::optional<Status> Ticket::poll() { return wait_for({}); }
+
+std::optional<Status> Ticket::wait_for(std::chrono::nanoseconds timeout) {
+  if (session_) {
+    const TimePoint now = Clock::now();
+    auto outcome = session_->await(number_, now + std::clamp(timeout, {}, TimePoint::max() - now));
+    if (!outcome) return std::nullopt;
+    status_ = std::move(outcome->status);
+    report_ = std::move(outcome->report);
+    session_.reset();
+  }
+  return status_;
+}
+
+}  // namespace gantry

@@ -1,0 +1,106 @@
+#include "client/src/host_mirror.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/batch_reader.h"
+#include "common/text.h"
+
+namespace gantry::detail {
+namespace {
+// Unchanged bytes are skipped in blocks of this size.
+constexpr std::uint64_t kBlock = 256;
+}  // namespace
+
+void HostMirror::add(std::uint64_t handle, std::span<std::byte> memory) {
+  buffers_[handle] = {memory, std::vector<std::byte>(memory.size())};
+}
+
+std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t done) {
+  uses_.clear();
+  for (wire::BatchReader reader(items); !buffers_.empty() && !reader.at_end();) {
+    const wire::Item item = reader.next();
+    if (item.copy != nullptr) {
+      note(item.copy->from.buffer, item.copy->from.offset, item.copy->size, false);
+      note(item.copy->to.buffer, item.copy->to.offset, item.copy->size, true);
+    }
+    if (item.fill != nullptr) note(item.fill->to.buffer, item.fill->to.offset, item.fill->size, true);
+    for (const wire::Argument& arg : item.args) {
+      if (arg.kind == wire::ArgKind::kPointer) note(arg.buffer, 0, UINT64_MAX, true);
+    }
+  }
+  std::uint64_t must_be_done = 0;
+  for (const Use& use : uses_) {
+    Buffer& buffer = *use.buffer;
+    if (buffer.awaited_batch <= done) {
+      buffer.awaited = {UINT64_MAX, 0};
+    } else if (const Span span = changed(use);
+               std::max(span.begin, buffer.awaited.begin) < std::min(span.end, buffer.awaited.end)) {
+      must_be_done = std::max(must_be_done, buffer.awaited_batch);
+    }
+  }
+  return must_be_done;
+}
+
+void HostMirror::note(std::uint64_t handle, std::uint64_t offset, std::uint64_t size, bool written) {
+  const auto found = buffers_.find(handle);
+  if (found == buffers_.end() || offset >= found->second.memory.size()) return;
+  const Span span{offset, offset + std::min(size, found->second.memory.size() - offset)};
+  const auto covers = [&](const Use& use) {
+    return use.handle == handle && use.span.begin <= span.begin && span.end <= use.span.end &&
+           use.written >= written;
+  };
+  if (std::ranges::none_of(uses_, covers)) uses_.push_back({handle, &found->second, span, written});
+}
+
+HostMirror::Span HostMirror::changed(const Use& use) {
+  const std::byte* now = use.buffer->memory.data();
+  const std::byte* before = use.buffer->shadow.data();
+  const auto same_block = [&](std::uint64_t at) { return std::memcmp(now + at, before + at, kBlock) == 0; };
+  auto [begin, end] = use.span;
+  while (end - begin >= kBlock && same_block(begin)) begin += kBlock;
+  while (begin < end && now[begin] == before[begin]) ++begin;
+  while (end - begin >= kBlock && same_block(end - kBlock)) end -= kBlock;
+  while (begin < end && now[end - 1] == before[end - 1]) --end;
+  return {begin, end};
+}
+
+void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
+  for (const Use& use : uses_) {
+    Buffer& buffer = *use.buffer;
+    if (const auto [begin, end] = changed(use); begin < end) {
+      v1::Chunk& input = *submit.add_inputs();
+      input.set_buffer(use.handle);
+      input.set_offset(begin);
+      input.set_data(buffer.memory.data() + begin, end - begin);
+      std::ranges::copy(bytes_of(input.data()), buffer.shadow.data() + begin);
+    }
+    if (!use.written) continue;
+    v1::Range& output = *submit.add_outputs();
+    output.set_buffer(use.handle);
+    output.set_offset(use.span.begin);
+    output.set_size(use.span.end - use.span.begin);
+    buffer.awaited = {std::min(buffer.awaited.begin, use.span.begin),
+                      std::max(buffer.awaited.end, use.span.end)};
+    buffer.awaited_batch = number;
+  }
+}
+
+void HostMirror::apply(const v1::Chunk& output) {
+  const auto found = buffers_.find(output.buffer());
+  if (found == buffers_.end()) return;
+  Buffer& buffer = found->second;
+  const auto bytes = bytes_of(output.data());
+  if (output.offset() > buffer.memory.size() || bytes.size() > buffer.memory.size() - output.offset()) return;
+  std::byte* shadow = buffer.shadow.data() + output.offset();
+  std::byte* memory = buffer.memory.data() + output.offset();
+  for (std::uint64_t block = 0; block < bytes.size(); block += kBlock) {
+    const std::uint64_t end = std::min(block + kBlock, bytes.size());
+    if (std::memcmp(&bytes[block], shadow + block, end - block) == 0) continue;
+    for (std::uint64_t at = block; at < end; ++at) {
+      if (bytes[at] != shadow[at]) memory[at] = shadow[at] = bytes[at];
+    }
+  }
+}
+
+}  // namespace gantry::detail

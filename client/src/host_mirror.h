@@ -1,0 +1,55 @@
+// Gives host buffers over gRPC the behaviour that they have in shared memory.
+//
+// The program's copy of each buffer has a shadow: what the daemon is known to hold. With a batch go the
+// bytes that it uses and the program has changed. Back come the bytes that it may write, of which only
+// those that changed reach the program, which may have been working on the rest meanwhile.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "gantry/v1/batch.pb.h"
+
+namespace gantry::detail {
+
+class HostMirror {
+ public:
+  void add(std::uint64_t handle, std::span<std::byte> memory);
+  void remove(std::uint64_t handle) { buffers_.erase(handle); }
+
+  // Notes what the batch uses. Gives the number of a batch that must be done before attach(), or 0: its
+  // outputs would otherwise overwrite what the program has changed since.
+  std::uint64_t scan(std::span<const std::byte> items, std::uint64_t done);
+  // Sets the inputs and outputs of the batch last scanned, which will have this number.
+  void attach(v1::Submit& submit, std::uint64_t number);
+  void apply(const v1::Chunk& output);
+
+ private:
+  struct Span {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+  };
+  struct Buffer {
+    std::span<std::byte> memory;
+    std::vector<std::byte> shadow;
+    // Covers the outputs that are on their way, and the last batch that has any.
+    Span awaited{};
+    std::uint64_t awaited_batch = 0;
+  };
+  struct Use {
+    std::uint64_t handle;
+    Buffer* buffer;
+    Span span;
+    bool written;
+  };
+
+  void note(std::uint64_t handle, std::uint64_t offset, std::uint64_t size, bool written);
+  static Span changed(const Use& use);
+
+  std::unordered_map<std::uint64_t, Buffer> buffers_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,60 @@
+#include "client/src/local_daemon.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "client/src/internals.h"
+#include "common/clock.h"
+#include "common/descriptor.h"
+#include "common/errors.h"
+
+namespace gantry::detail {
+
+Result<LocalDaemon> LocalDaemon::start(const std::string& device, const std::vector<std::string>& flags) {
+  using namespace std::chrono_literals;
+  auto folder = TemporaryFolder::create();
+  GANTRY_TRY(folder);
+  LocalDaemon daemon(std::move(folder).value());
+  const Descriptor log(
+      open((daemon.folder() / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!log.valid()) return system_error("make the daemon's log");
+
+  std::vector<std::string> arguments{beside_this_program("gantryd"),
+                                     "--device",
+                                     device,
+                                     "--runtime-dir",
+                                     daemon.options().runtime_dir,
+                                     "--cache-dir",
+                                     daemon.folder() / "cache",
+                                     "--exit-with-parent"};
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  auto process =
+      Process::spawn(arguments, {.descriptors = {{log.get(), STDOUT_FILENO}, {log.get(), STDERR_FILENO}}});
+  GANTRY_TRY(process);
+  daemon.process_ = std::move(process).value();
+
+  for (const TimePoint deadline = Clock::now() + 60s; daemon.process_.running() && Clock::now() < deadline;) {
+    if (const auto status = get_status(daemon.options()); status.ok() && status->serving()) return daemon;
+    std::this_thread::sleep_for(10ms);
+  }
+  return error(Code::kUnavailable, "gantryd did not start: {}", daemon.log());
+}
+
+ConnectOptions LocalDaemon::options(Transport transport) const {
+  return {.runtime_dir = folder() / "run", .transport = transport};
+}
+
+std::string LocalDaemon::log() const {
+  const auto text = read_file(folder() / "log");
+  return text.ok() ? *text : text.status().message();
+}
+
+int LocalDaemon::stop() {
+  process_.kill(SIGTERM);
+  return process_.wait();
+}
+
+}  // namespace gantry::detail

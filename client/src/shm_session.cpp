@@ -1,0 +1,137 @@
+// The shared-memory transport: requests on the daemon's Unix socket, and batches in the rings.
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "client/src/session.h"
+#include "common/report_format.h"
+#include "common/ring_producer.h"
+#include "common/runtime_dir.h"
+
+namespace gantry::detail {
+namespace {
+
+Result<Descriptor> dial(const std::filesystem::path& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  path.native().copy(address.sun_path, sizeof address.sun_path - 1);
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket.valid()) return system_error("make a socket");
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+    return socket;
+  if (errno != ENOENT && errno != ECONNREFUSED) return system_error("connect to " + path.string());
+  return error(Code::kUnavailable, "no daemon answers at {}; start gantryd", path.string());
+}
+
+Status daemon_gone() { return {Code::kUnavailable, "the connection to the daemon is lost"}; }
+
+class ShmSession final : public Session {
+ public:
+  ShmSession(const ConnectOptions& options, Descriptor socket)
+      : Session(options), socket_(std::move(socket)) {}
+
+  Status start(const ConnectOptions& options) {
+    Descriptors descriptors;
+    GANTRY_TRY(greet(options, &descriptors));
+    if (descriptors.size() != 3) return error(Code::kInternal, "the daemon sent no rings");
+    auto ring =
+        wire::RingProducer::open(descriptors[0].get(), descriptors[1].get(), std::move(descriptors[2]));
+    GANTRY_TRY(ring);
+    ring_.emplace(std::move(ring).value());
+    return {};
+  }
+
+  int descriptor() override { return ring_->descriptor(); }
+
+ private:
+  Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* descriptors) override {
+    GANTRY_TRY(writer_.push(request));
+    v1::AttachResponse response;
+    Descriptors unwanted;
+    while (true) {
+      const Result<bool> sent = writer_.flush(socket_.get());
+      const Result<bool> answered =
+          reader_.read(socket_.get(), response, descriptors != nullptr ? *descriptors : unwanted);
+      if (!answered.ok())
+        return answered.status().code() == Code::kUnavailable ? daemon_gone() : answered.status();
+      if (*answered) return response;
+      GANTRY_TRY(sent);
+      // The request may wait for batches that in turn wait for room for their replies.
+      std::array<pollfd, 2> wanted{
+          {{socket_.get(), static_cast<short>(*sent ? POLLIN : POLLIN | POLLOUT), 0}, {-1, POLLIN, 0}}};
+      if (done() < submitted() && ring_->prepare_to_sleep()) {
+        wanted[1].fd = ring_->descriptor();
+        collect();
+      }
+      poll_until(wanted, TimePoint::max());
+    }
+  }
+
+  Status send(std::span<const std::byte> items, std::uint32_t flags) override {
+    collect();
+    while (!ring_->try_submit(items, flags, seen_abort(), done())) {
+      advance(done() + 1, TimePoint::max());
+      GANTRY_TRY(connection());
+    }
+    return {};
+  }
+
+  void advance(std::uint64_t number, TimePoint deadline) override {
+    const TimePoint spin_until = std::min(deadline, Clock::now() + spin());
+    while (collect() < number) {
+      const TimePoint now = Clock::now();
+      if (now < spin_until) {
+        relax();
+        continue;
+      }
+      const bool connected = ring_->prepare_to_sleep();
+      if (collect() >= number) return;
+      if (!connected) lose(daemon_gone());
+      if (!connected || now >= deadline) return;
+      pollfd wanted{ring_->descriptor(), POLLIN, 0};
+      poll_until({&wanted, 1}, deadline);
+    }
+  }
+
+  // Brings done() up to date, and returns it.
+  std::uint64_t collect() {
+    const std::uint64_t number = ring_->done();
+    if (number == done()) return number;
+    while (auto reply = ring_->next_reply()) {
+      record(reply->number, reply->code == Code::kOk
+                                ? Outcome{.report = wire::read_report(reply->payload)}
+                                : Outcome{Status(reply->code, std::move(reply->payload))});
+    }
+    set_done(number);
+    return number;
+  }
+
+  Result<Mapping> map_host_buffer(std::uint64_t /*handle*/, std::uint64_t size,
+                                  const Descriptors& descriptors) override {
+    if (descriptors.size() != 1)
+      return error(Code::kInternal, "the daemon sent no memory for the host buffer");
+    return Mapping::map(descriptors[0].get(), size);
+  }
+
+  void disconnect() override {
+    socket_ = Descriptor();
+    ring_.reset();
+  }
+
+  Descriptor socket_;
+  FrameReader reader_;
+  FrameWriter writer_;
+  std::optional<wire::RingProducer> ring_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Session>> connect_shm(const ConnectOptions& options) {
+  const auto folder = RuntimeDir::find(options.runtime_dir);
+  GANTRY_TRY(folder);
+  auto socket = dial(folder->shm_socket());
+  GANTRY_TRY(socket);
+  auto session = std::make_shared<ShmSession>(options, std::move(socket).value());
+  GANTRY_TRY(session->start(options));
+  return session;
+}
+
+}  // namespace gantry::detail
