@@ -1,0 +1,78 @@
+// What a worker counts, in memory that it shares with the supervisor and that outlives it.
+//
+// Each figure has one writer, which takes no lock and does no atomic read-modify-write. Anyone may read.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+#include "gantry/launch.h"
+
+namespace gantry::metrics {
+
+class Count {
+ public:
+  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+  void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
+  void add(std::uint64_t amount = 1) { set(get() + amount); }
+  void subtract(std::uint64_t amount = 1) { set(get() - amount); }
+
+ private:
+  std::atomic<std::uint64_t> value_ = 0;
+};
+
+struct Histogram {
+  // In nanoseconds: 1, 2.5 and 5 times each power of ten from 10 ns to 5 s, and then 10, 30 and 60 s.
+  static constexpr auto kBounds = [] {
+    std::array<std::uint64_t, 30> bounds{10, 25, 50};
+    for (std::size_t i = 3; i < 28; ++i) bounds[i] = bounds[i - 3] * 10;
+    bounds[28] = 30'000'000'000;
+    bounds[29] = 60'000'000'000;
+    return bounds;
+  }();
+
+  std::array<Count, kBounds.size() + 1> buckets;
+  Count nanoseconds;
+
+  void observe(std::chrono::nanoseconds duration) {
+    const auto value = static_cast<std::uint64_t>(std::max<std::int64_t>(duration.count(), 0));
+    buckets[std::ranges::lower_bound(kBounds, value) - kBounds.begin()].add();
+    nanoseconds.add(value);
+  }
+
+  std::uint64_t count() const {
+    std::uint64_t total = 0;
+    for (const Count& bucket : buckets) total += bucket.get();
+    return total;
+  }
+};
+
+inline constexpr std::size_t kResolutions = static_cast<std::size_t>(Resolution::kFallback) + 1;
+
+struct WorkerStats {
+  struct ByResolution {
+    Count count;
+    Histogram duration;  // Site hits are sampled.
+  };
+  struct ByTransport {
+    Count launches;
+    Histogram batch_duration;
+  };
+
+  std::array<ByResolution, kResolutions> resolutions;
+  std::array<ByTransport, 2> transports;  // Shared memory, then gRPC.
+  Count epoch;
+  Count pdl_dropped;
+  Count replays;
+  Count graphs_built;
+  Histogram load_wait;
+  // The serial number of the variant being loaded, or 0. It shows which one crashed a worker.
+  Count loading;
+
+  ByResolution& of(Resolution resolution) { return resolutions[static_cast<std::size_t>(resolution)]; }
+};
+
+}  // namespace gantry::metrics

@@ -1,0 +1,19 @@
+add_library(gantry_worker STATIC
+  arguments.cpp
+  code_manager.cpp
+  dispatcher.cpp
+  geometry.cpp
+  kernel_cache.cpp
+  lane.cpp
+  launch_site.cpp
+  planner.cpp
+  recording.cpp
+  replay.cpp
+  resolver.cpp
+  supervisor_link.cpp
+  tasks.cpp
+  worker.cpp)
+target_link_libraries(gantry_worker PUBLIC gantry_device gantry_protocol)
+
+add_executable(gantry-worker main.cpp)
+target_link_libraries(gantry-worker PRIVATE gantry_worker gantry_device_cuda gantry_device_host)

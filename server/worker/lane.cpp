@@ -1,0 +1,170 @@
+#include "server/worker/lane.h"
+
+namespace gantry::worker {
+namespace {
+
+// A stream holds about 1,000 operations, and a call on a full one would block every client.
+constexpr std::uint64_t kMaxQueued = 512;
+// A long batch is queued in slices, so that other clients get their turn between them.
+constexpr std::size_t kSlice = 64;
+// It reports progress this often, so that queuing can go on before the batch ends.
+constexpr std::size_t kProgressEvery = 4 * kSlice;
+// The most that one replay counts for.
+constexpr std::size_t kReplayWeight = 32;
+
+}  // namespace
+
+Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
+    : shared_(shared),
+      endpoint_(std::move(endpoint)),
+      client_(options.client),
+      transport_(shared.stats.transports[options.grpc ? 1 : 0]),
+      planner_(shared.device.info(), Resolver(shared.cache, shared.stats, options.client),
+               {options.fallback, shared.max_batch_items}),
+      replay_(shared.device, shared.background, shared.stats,
+              [this](Task task) { after_work(std::move(task)); }),
+      done_(ring().done()),
+      started_(done_) {
+  ring().state().signals[wire::kProgress] = 0;
+}
+
+bool Lane::step(TimePoint now, bool hold_long_batches) {
+  const bool collected = collect(now);
+  if (state_ == State::kIdle && has_request(hold_long_batches)) {
+    take(now);
+  } else if (state_ == State::kWaiting && planner_.settled()) {
+    prepare(now);
+  } else if (state_ == State::kQueuing && has_room()) {
+    queue_slice();
+  } else {
+    return collected;
+  }
+  after_start_.run_through(started_);
+  return true;
+}
+
+bool Lane::has_request(bool hold_long_batches) const {
+  return ring().can_take(started_ + 1) && state_ == State::kIdle && !stopped_ &&
+         !(hold_long_batches && was_long_) && started_ - done_ < wire::kSlots && has_room();
+}
+
+bool Lane::has_room() const {
+  return queued_ - finished_ < kMaxQueued ||
+         queued_ - ring().state().signals[wire::kProgress].load(std::memory_order_relaxed) < kMaxQueued;
+}
+
+bool Lane::collect(TimePoint now) {
+  if (!in_flight()) return false;
+  // A stray kernel can write anything there.
+  const std::uint64_t done = std::min(ring().done(), started_);
+  if (done <= done_) return false;
+  ring().wake_producer();
+  was_long_ = now - running_since_ > kLongBatch;
+  running_since_ = now;
+  while (done_ < done) transport_.batch_duration.observe(now - flights_[++done_ % wire::kSlots].taken);
+  finished_ = flights_[done_ % wire::kSlots].queued_after;
+  after_end_.run_through(done_);
+  return true;
+}
+
+void Lane::take(TimePoint now) {
+  flights_[(started_ + 1) % wire::kSlots].taken = now;
+  if (const Status status = ring().take(started_ + 1, request_); !status.ok()) return refuse(status, now);
+  const std::uint64_t aborted = ring().state().aborted.load(std::memory_order_relaxed);
+  if (request_.seen_abort < aborted) {
+    return refuse(error(Code::kAborted,
+                        "this batch did not run: it was queued behind batch {}, which was aborted", aborted),
+                  now);
+  }
+  prepare(now);
+}
+
+void Lane::prepare(TimePoint now) {
+  const Result<bool> ready = planner_.prepare(request_, started_ + 1);
+  if (!ready.ok()) return refuse(ready.status(), now);
+  state_ = State::kWaiting;
+  if (!*ready) return;
+
+  start(now);
+  const Plan& plan = planner_.plan();
+  if (device::Graph* graph = shared_.replay ? replay_.graph_for(plan) : nullptr) {
+    if (const Status status = endpoint_.stream->replay(*graph); !status.ok()) return abort(status);
+    queued_ += std::min(plan.ops.size(), kReplayWeight);
+    return succeed(true);
+  }
+  state_ = State::kQueuing;
+  next_op_ = 0;
+  queue_slice();
+}
+
+void Lane::start(TimePoint now) {
+  if (!in_flight()) running_since_ = now;
+  ring().state().started.store(++started_, std::memory_order_release);
+}
+
+void Lane::queue_slice() {
+  const std::vector<device::Op>& ops = planner_.plan().ops;
+  if (next_op_ > 0 && next_op_ % kProgressEvery == 0) {
+    if (const Status status = endpoint_.stream->signal(wire::kProgress, ++queued_); !status.ok())
+      return abort(status);
+  }
+  for (const std::size_t end = std::min(ops.size(), next_op_ + kSlice); next_op_ < end;
+       ++next_op_, ++queued_) {
+    if (const Status status = endpoint_.stream->run(ops[next_op_]); !status.ok()) return abort(status);
+  }
+  if (next_op_ == ops.size()) succeed(false);
+}
+
+void Lane::refuse(const Status& reason, TimePoint now) {
+  start(now);
+  endpoint_.ring.reply(started_, reason);
+  finish();
+}
+
+void Lane::abort(const Status& cause) {
+  fatal_ = health();
+  if (!fatal_.ok()) return;
+  ring().state().aborted.store(started_, std::memory_order_relaxed);
+  endpoint_.ring.reply(started_, error(Code::kAborted, "the batch may have partly run: {}", cause.message()));
+  finish();
+}
+
+void Lane::succeed(bool replayed) {
+  const Plan& plan = planner_.plan();
+  shared_.stats.of(Resolution::kSite).count.add(plan.site_hits);
+  shared_.stats.pdl_dropped.add(plan.pdl_dropped);
+  shared_.stats.replays.add(replayed ? 1 : 0);
+  transport_.launches.add(plan.kernels);
+  if ((request_.flags & wire::kReport) != 0) {
+    report_.start(replayed);
+    for (const auto& [variant, resolved, pdl] : plan.launches) {
+      const std::vector<Param>& params = variant->program->signature.params();
+      report_.add_launch(resolved, pdl, params.size());
+      for (std::size_t i = 0; i < params.size(); ++i) {
+        report_.add_hint(params[i].has_hint() ? std::optional(variant->specialization.hint(i))
+                                              : std::nullopt);
+      }
+    }
+    endpoint_.ring.reply(started_, report_.bytes());
+  }
+  finish();
+}
+
+void Lane::finish() {
+  state_ = State::kIdle;
+  flights_[started_ % wire::kSlots].queued_after = ++queued_;
+  if (Status status = endpoint_.stream->signal(wire::kDone, started_); !status.ok())
+    fatal_ = std::move(status);
+}
+
+void Lane::stop() {
+  stopped_ = true;
+  if (state_ == State::kWaiting) state_ = State::kIdle;
+}
+
+Endpoint Lane::close() {
+  replay_.drop_if([](const Recording& /*recording*/) { return true; });
+  return std::move(endpoint_);
+}
+
+}  // namespace gantry::worker

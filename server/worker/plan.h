@@ -1,0 +1,31 @@
+// A validated batch, ready for the device. It points at variants that it does not own, so it is good until
+// the next eviction or, once its batch has started, until that batch is done.
+#pragma once
+
+#include <vector>
+
+#include "server/device/op.h"
+#include "server/worker/variant.h"
+
+namespace gantry::worker {
+
+struct Plan {
+  struct Launch {
+    Variant* variant = nullptr;
+    Resolution resolved = Resolution::kSite;
+    bool pdl = false;
+  };
+
+  // Empty launches, copies and fills have no operation.
+  std::vector<device::Op> ops;
+  std::vector<Variant*> op_variants;  // One for each operation; null for a copy or a fill.
+  std::vector<std::uint64_t> params;  // What the operations' params point into.
+  std::vector<Launch> launches;
+  // A hash of what a graph cannot patch.
+  std::uint64_t shape = 0;
+  std::uint32_t kernels = 0;
+  std::uint32_t site_hits = 0;
+  std::uint32_t pdl_dropped = 0;
+};
+
+}  // namespace gantry::worker

@@ -1,0 +1,151 @@
+#include "server/worker/planner.h"
+
+#include "server/worker/geometry.h"
+
+namespace gantry::worker {
+
+using device::Op;
+using device::OpKind;
+
+Result<bool> Planner::prepare(const wire::Request& request, std::uint64_t number) {
+  // What an earlier pass resolved is a site hit now, but keeps its first result.
+  if (!resolver_.must_wait()) plan_.launches.clear();
+  resolver_.start_pass();
+  plan_.ops.clear();
+  plan_.op_variants.clear();
+  plan_.shape = plan_.kernels = plan_.site_hits = plan_.pdl_dropped = 0;
+  // Parameters never take more room than the items that carry them.
+  plan_.params.resize(std::max(plan_.params.size(), request.items().size() / sizeof(std::uint64_t)));
+  next_params_ = plan_.params.data();
+  launch_count_ = 0;
+
+  const Status status = add_items(request, number);
+  if (status.ok() && resolver_.must_wait()) {
+    for (const Plan::Launch& launch : plan_.launches) resolver_.hold(*launch.variant);
+    return false;
+  }
+  resolver_.finish();
+  GANTRY_TRY(status);
+  return true;
+}
+
+Status Planner::add_items(const wire::Request& request, std::uint64_t number) {
+  const Buffers buffers(buffers_, number);
+  const bool specialize_only = (request.flags & wire::kSpecialize) != 0;
+  wire::BatchReader reader(request.items());
+  for (std::size_t index = 0; !reader.at_end(); ++index) {
+    if (index == options_.max_items) return over_limit("items in a batch", index, "--max-batch-items");
+    const wire::Item item = reader.next();
+    const auto about = [&](std::string_view what, const Status& status) {
+      return within(fmt::format("item {} ({})", index, what), status);
+    };
+    if (item.launch != nullptr) {
+      const Handle handle(item.launch->kernel);
+      LaunchSite* site = sites_.find(handle, number);
+      if (site == nullptr) return about("launch", unknown_handle("kernel", handle));
+      if (const Status status = add_launch(*site, item, buffers, specialize_only); !status.ok()) {
+        return about("launch " + site->program()->name, status);
+      }
+    } else if (item.copy == nullptr && item.fill == nullptr) {
+      return invalid("item {}: malformed ring entry: it is cut short, or of no known kind", index);
+    } else if (!specialize_only) {
+      const Status status =
+          item.copy != nullptr ? add_copy(*item.copy, buffers) : add_fill(*item.fill, buffers);
+      if (!status.ok()) return about(item.copy != nullptr ? "copy" : "fill", status);
+    }
+  }
+  return {};
+}
+
+Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers,
+                           bool specialize_only) {
+  const wire::LaunchItem& encoded = *item.launch;
+  if ((encoded.flags & ~wire::kAllLaunchFlags) != 0)
+    return invalid("malformed ring entry: flags {:#x}", encoded.flags);
+  const Program& program = *site.program();
+  const bool check_hints = !specialize_only && (encoded.flags & wire::kUncheckedHints) == 0;
+  GANTRY_TRY(bind(program, item, buffers, check_hints, next_params_, specialization_));
+  Op op{.geometry = {encoded.grid, encoded.block, encoded.shared_bytes},
+        .attributes = {.cooperative = (encoded.flags & wire::kCooperative) != 0, .cluster = encoded.cluster},
+        .params = {next_params_, program.param_words}};
+  if (!specialize_only) GANTRY_TRY(check_geometry(op.geometry, op.attributes, device_.limits));
+
+  if (launch_count_ == plan_.launches.size()) plan_.launches.emplace_back();
+  Plan::Launch& launch = plan_.launches[launch_count_++];
+  GANTRY_TRY(resolve(site, options_.fallback && !specialize_only, launch));
+  Variant& variant = *launch.variant;
+  if (specialize_only || variant.pending() || device::volume(encoded.grid) == 0) return {};
+
+  op.module = variant.module.get();
+  op.param_offsets = variant.program->param_offsets;
+  GANTRY_TRY(check_fit(op, device_.limits));
+  if ((encoded.flags & wire::kPdl) != 0) {
+    const bool follows_kernel = !plan_.ops.empty() && plan_.ops.back().kind == OpKind::kLaunch;
+    launch.pdl = op.attributes.pdl =
+        device_.pdl && follows_kernel && (variant.waits || program.orders_itself);
+    if (!launch.pdl) ++plan_.pdl_dropped;
+  }
+  next_params_ += program.param_words;
+  plan_.ops.push_back(op);
+  plan_.op_variants.push_back(&variant);
+  ++plan_.kernels;
+  const std::uint64_t attributes = (op.attributes.pdl ? 1 : 0) | (op.attributes.cooperative ? 2 : 0) |
+                                   std::uint64_t{encoded.cluster.x} << 48 |
+                                   std::uint64_t{encoded.cluster.y} << 53 |
+                                   std::uint64_t{encoded.cluster.z} << 58;
+  plan_.shape = fx_hash(plan_.shape, reinterpret_cast<std::uintptr_t>(&variant) ^ attributes);
+  return {};
+}
+
+Status Planner::resolve(LaunchSite& site, bool may_fall_back, Plan::Launch& launch) {
+  launch.variant = resolver_.find_in_site(site, specialization_);
+  if (launch.variant != nullptr) [[likely]] {
+    if (launch.resolved == Resolution::kFallback) launch.resolved = Resolution::kSite;
+    if (launch.resolved == Resolution::kSite) ++plan_.site_hits;
+    return {};
+  }
+  const Specialization strongest = strongest_hints(*site.program(), next_params_, specialization_);
+  const auto resolved = resolver_.resolve_miss(site, specialization_, may_fall_back ? &strongest : nullptr);
+  GANTRY_TRY(resolved);
+  launch.variant = resolved->variant;
+  launch.resolved = resolved->how;
+  return {};
+}
+
+Status Planner::add_copy(const wire::CopyItem& copy, const Buffers& buffers) {
+  const auto from = buffers.locate(copy.from, copy.size);
+  if (!from.ok()) return within("source", from.status());
+  const auto to = buffers.locate(copy.to, copy.size);
+  if (!to.ok()) return within("destination", to.status());
+  if (*from < *to + copy.size && *to < *from + copy.size) return invalid("source and destination overlap");
+  add_transfer({.kind = OpKind::kCopy, .destination = *to, .source = *from, .size = copy.size});
+  return {};
+}
+
+Status Planner::add_fill(const wire::FillItem& fill, const Buffers& buffers) {
+  const auto to = buffers.locate(fill.to, fill.size);
+  GANTRY_TRY(to);
+  if (!std::has_single_bit(fill.width) || fill.width > 8)
+    return invalid("a fill's pattern has 1, 2, 4 or 8 bytes, not {}", fill.width);
+  if (fill.to.offset % fill.width != 0 || fill.size % fill.width != 0) {
+    return invalid("offset {} and size {} must be multiples of the pattern's {} bytes", fill.to.offset,
+                   fill.size, fill.width);
+  }
+  add_transfer({.kind = OpKind::kFill,
+                .destination = *to,
+                .source = fill.pattern,
+                .size = fill.size,
+                .width = fill.width});
+  return {};
+}
+
+void Planner::add_transfer(const Op& op) {
+  if (op.size == 0) return;
+  plan_.ops.push_back(op);
+  plan_.op_variants.push_back(nullptr);
+  for (const std::uint64_t word : {op.destination, op.source, op.size, std::uint64_t{op.width}}) {
+    plan_.shape = fx_hash(plan_.shape, word);
+  }
+}
+
+}  // namespace gantry::worker

@@ -1,0 +1,51 @@
+// Validates one client's batches, whole, and resolves their launches. It trusts nothing in a batch, and once
+// warm it allocates nothing. Only the dispatch thread uses it.
+#pragma once
+
+#include "common/ring_consumer.h"
+#include "server/worker/arguments.h"
+#include "server/worker/plan.h"
+#include "server/worker/resolver.h"
+
+namespace gantry::worker {
+
+class Planner {
+ public:
+  struct Options {
+    bool fallback = false;
+    std::size_t max_items = SIZE_MAX;
+  };
+
+  Planner(const device::Info& device, Resolver resolver, const Options& options)
+      : device_(device), resolver_(std::move(resolver)), options_(options) {}
+
+  HandleTable<LaunchSite>& sites() { return sites_; }
+  HandleTable<Extent>& buffers() { return buffers_; }
+
+  // True when plan() is ready. False when the batch waits for the compiler: call again, with the same batch,
+  // once settled(). An error names the item.
+  Result<bool> prepare(const wire::Request& request, std::uint64_t number);
+  bool settled() const { return resolver_.settled(); }
+  const Plan& plan() const { return plan_; }
+
+ private:
+  Status add_items(const wire::Request& request, std::uint64_t number);
+  Status add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers, bool specialize_only);
+  Status add_copy(const wire::CopyItem& copy, const Buffers& buffers);
+  Status add_fill(const wire::FillItem& fill, const Buffers& buffers);
+  void add_transfer(const device::Op& op);
+  Status resolve(LaunchSite& site, bool may_fall_back, Plan::Launch& launch);
+
+  const device::Info& device_;
+  Resolver resolver_;
+  Options options_;
+  HandleTable<LaunchSite> sites_;
+  HandleTable<Extent> buffers_;
+
+  Plan plan_;
+  std::size_t launch_count_ = 0;
+  std::uint64_t* next_params_ = nullptr;
+  Specialization specialization_;
+};
+
+}  // namespace gantry::worker

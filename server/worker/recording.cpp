@@ -1,0 +1,58 @@
+#include "server/worker/recording.h"
+
+#include <algorithm>
+
+namespace gantry::worker {
+
+using device::Op;
+using device::OpKind;
+
+Recording::Recording(const Plan& plan) : ops_(plan.ops) {
+  for (const Op& op : ops_) params_.insert(params_.end(), op.params.begin(), op.params.end());
+  const std::uint64_t* next = params_.data();
+  for (Op& op : ops_) {
+    op.params = {next, op.params.size()};
+    next += op.params.size();
+  }
+  for (Variant* variant : plan.op_variants)
+    variants_.push_back(variant != nullptr ? variant->shared_from_this() : nullptr);
+}
+
+bool Recording::uses_evicted_variant() const {
+  return std::ranges::any_of(
+      variants_, [](const auto& variant) { return variant && variant->state == Variant::State::kEvicted; });
+}
+
+bool Recording::transfers(const Extent& memory) const {
+  const auto inside = [&](device::Address address) { return address - memory.address < memory.size; };
+  return std::ranges::any_of(ops_, [&](const Op& op) {
+    return op.kind != OpKind::kLaunch &&
+           (inside(op.destination) || (op.kind == OpKind::kCopy && inside(op.source)));
+  });
+}
+
+bool Recording::update(const Plan& plan) {
+  if (plan.ops.size() != ops_.size()) return false;
+  for (std::size_t i = 0; i < ops_.size(); ++i) {
+    const Op& wanted = plan.ops[i];
+    Op& held = ops_[i];
+    if (plan.op_variants[i] != variants_[i].get() || wanted.attributes != held.attributes) return false;
+    if (wanted.kind != OpKind::kLaunch) {
+      if (wanted.destination != held.destination || wanted.source != held.source ||
+          wanted.size != held.size || wanted.width != held.width) {
+        return false;
+      }
+      continue;
+    }
+    std::uint64_t difference = 0;
+    for (std::size_t word = 0; word < held.params.size(); ++word)
+      difference |= wanted.params[word] ^ held.params[word];
+    if (difference == 0 && wanted.geometry == held.geometry) continue;
+    if (!graph->patch(i, wanted).ok()) return false;
+    held.geometry = wanted.geometry;
+    std::ranges::copy(wanted.params, params_.begin() + (held.params.data() - params_.data()));
+  }
+  return true;
+}
+
+}  // namespace gantry::worker

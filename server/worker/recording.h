@@ -1,0 +1,34 @@
+// A batch's operations as a graph holds them, with the variants that they need kept alive.
+// Only the dispatch thread uses one, except that another reads ops() until the graph is set.
+#pragma once
+
+#include "server/worker/arguments.h"
+#include "server/worker/kernel_cache.h"
+#include "server/worker/plan.h"
+
+namespace gantry::worker {
+
+class Recording {
+ public:
+  explicit Recording(const Plan& plan);
+
+  std::span<const device::Op> ops() const { return ops_; }
+  bool uses_evicted_variant() const;
+  // Whether a copy or a fill touches these bytes.
+  bool transfers(const Extent& memory) const;
+
+  // Patches the graph to the plan's arguments and geometry. False if the plan has another shape after all,
+  // or the device refuses; the graph stays usable.
+  bool update(const Plan& plan);
+
+  std::unique_ptr<device::Graph> graph;  // Null while it is being built, or if it cannot be.
+  std::uint64_t last_used = 0;
+  bool retired = false;
+
+ private:
+  std::vector<device::Op> ops_;
+  Variants variants_;  // One for each operation.
+  std::vector<std::uint64_t> params_;
+};
+
+}  // namespace gantry::worker

@@ -1,0 +1,68 @@
+#include "server/worker/replay.h"
+
+#include <algorithm>
+
+namespace gantry::worker {
+namespace {
+
+// The graph goes first, off the dispatch thread, and then its variants.
+void destroy(Background& background, std::shared_ptr<Recording> recording) {
+  auto work = [graph = std::move(recording->graph)] { return true; };
+  background.build_graph(std::move(work), [recording = std::move(recording)](bool /*destroyed*/) {});
+}
+
+}  // namespace
+
+device::Graph* Replay::graph_for(const Plan& plan) {
+  if (plan.kernels == 0 || plan.ops.size() > kMaxOps) return nullptr;
+  ++batches_;
+  if (const auto found = recordings_.find(plan.shape); found != recordings_.end()) {
+    Recording& recording = *found->second;
+    recording.last_used = batches_;
+    return recording.graph && recording.update(plan) ? recording.graph.get() : nullptr;
+  }
+  if (std::ranges::find(seen_once_, plan.shape) == seen_once_.end()) {
+    seen_once_[seen_count_++ % seen_once_.size()] = plan.shape;
+  } else if (make_room(plan.ops.size())) {
+    build(plan);
+  }
+  return nullptr;
+}
+
+bool Replay::make_room(std::size_t ops) {
+  while (recordings_.size() == kMaxGraphs || ops_ + ops > kMaxOps) {
+    const auto oldest =
+        std::ranges::min_element(recordings_, {}, [](const auto& entry) { return entry.second->last_used; });
+    if (batches_ - oldest->second->last_used < kStaleAfterBatches) return false;
+    retire(oldest->second);
+    recordings_.erase(oldest);
+  }
+  return true;
+}
+
+void Replay::build(const Plan& plan) {
+  auto recording = std::make_shared<Recording>(plan);
+  recording->last_used = batches_;
+  recordings_[plan.shape] = recording;
+  ops_ += plan.ops.size();
+  background_.build_graph(
+      [&device = device_, ops = recording->ops()] { return device.record(ops); },
+      [&background = background_, &stats = stats_, recording](Result<std::unique_ptr<device::Graph>> graph) {
+        if (!graph.ok()) return;
+        stats.graphs_built.add();
+        recording->graph = std::move(graph).value();
+        if (recording->retired) destroy(background, recording);
+      });
+}
+
+bool Replay::retire(std::shared_ptr<Recording> recording) {
+  ops_ -= recording->ops().size();
+  recording->retired = true;
+  if (recording->graph) {
+    after_work_(
+        [&background = background_, recording = std::move(recording)] { destroy(background, recording); });
+  }
+  return true;
+}
+
+}  // namespace gantry::worker

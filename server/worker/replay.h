@@ -1,0 +1,53 @@
+// One client's graphs, by the shape of their batch. Only the dispatch thread uses it.
+//
+// The second batch of a shape starts a graph being built in the background; batches run directly until it
+// is ready. The number and size of graphs are bounded, and a graph gives way only after long disuse, so
+// shapes that never repeat, or more shapes than fit, cost nothing but direct launches.
+#pragma once
+
+#include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <functional>
+
+#include "server/worker/background.h"
+#include "server/worker/recording.h"
+
+namespace gantry::worker {
+
+class Replay {
+ public:
+  static constexpr std::size_t kMaxGraphs = 64;
+  static constexpr std::size_t kMaxOps = 16384;  // In all of a client's graphs.
+  static constexpr std::uint64_t kStaleAfterBatches = 1024;
+
+  // `after_work` runs a task once the client's batches in flight are done.
+  Replay(device::Device& device, Background& background, metrics::WorkerStats& stats,
+         std::function<void(Task)> after_work)
+      : device_(device), background_(background), stats_(stats), after_work_(std::move(after_work)) {}
+
+  // The graph to run for this plan, patched; or null.
+  device::Graph* graph_for(const Plan& plan);
+
+  template <typename Predicate>
+  void drop_if(Predicate predicate) {
+    erase_if(recordings_,
+             [&](const auto& entry) { return predicate(*entry.second) && retire(entry.second); });
+  }
+
+ private:
+  bool make_room(std::size_t ops);
+  void build(const Plan& plan);
+  bool retire(std::shared_ptr<Recording> recording);
+
+  device::Device& device_;
+  Background& background_;
+  metrics::WorkerStats& stats_;
+  std::function<void(Task)> after_work_;
+  boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Recording>> recordings_;
+  std::array<std::uint64_t, 128> seen_once_{};  // The latest shapes without a recording.
+  std::size_t seen_count_ = 0;
+  std::size_t ops_ = 0;
+  std::uint64_t batches_ = 0;
+};
+
+}  // namespace gantry::worker

@@ -1,0 +1,48 @@
+#include "server/worker/supervisor_link.h"
+
+#include <unistd.h>
+
+#include "common/messages.h"
+
+namespace gantry::worker {
+
+protocol::ToWorker SupervisorLink::receive(Descriptors& descriptors) {
+  protocol::ToWorker message;
+  if (const Status status = channel_.receive(message, &descriptors); !status.ok()) {
+    if (status.code() == Code::kUnavailable) _exit(0);
+    die(status);
+  }
+  return message;
+}
+
+void SupervisorLink::send(protocol::FromWorker message, Descriptor descriptor) {
+  sender_.post([this, message = std::move(message), descriptor = std::move(descriptor)] {
+    const int fd = descriptor.get();
+    if (!channel_.send(message, std::span(&fd, descriptor.valid() ? 1 : 0)).ok()) _exit(1);
+  });
+}
+
+void SupervisorLink::answer(std::uint64_t call, const Status& status, protocol::FromWorker message,
+                            Descriptor descriptor) {
+  if (call == 0) return;
+  message.set_call(call);
+  set_error(message, status);
+  send(std::move(message), std::move(descriptor));
+}
+
+void SupervisorLink::die(const Status& reason) {
+  protocol::FromWorker message;
+  set_error(message, reason);
+  send(std::move(message));
+  sender_.post([] { _exit(1); });
+  while (true) pause();
+}
+
+std::shared_ptr<const Program> make_program(const protocol::Program& message) {
+  auto program = std::make_shared<Program>(message.digest(), message.name(), signature_of(message).value());
+  program->uses_hints = message.uses_hints();
+  program->orders_itself = message.orders_itself();
+  return program;
+}
+
+}  // namespace gantry::worker

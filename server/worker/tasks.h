@@ -1,0 +1,98 @@
+// Work that moves between a worker's threads. Each queue's lock is held only to add or take tasks.
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "common/descriptor.h"
+
+namespace gantry::worker {
+
+// Like std::function<void()>, for callables that cannot be copied.
+class Task {
+ public:
+  template <typename Callable>
+    requires(!std::same_as<Callable, Task>)
+  Task(Callable callable) : held_(std::make_unique<Held<Callable>>(std::move(callable))) {}
+
+  // Runs it and destroys it.
+  void run() { std::exchange(held_, nullptr)->run(); }
+
+ private:
+  struct Base {
+    virtual ~Base() = default;
+    virtual void run() = 0;
+  };
+  template <typename Callable>
+  struct Held final : Base {
+    explicit Held(Callable&& moved) : callable(std::move(moved)) {}
+    void run() override { callable(); }
+    Callable callable;
+  };
+
+  std::unique_ptr<Base> held_;
+};
+
+// Tasks that wait for a count to reach their number. One thread uses it.
+class DeferredTasks {
+ public:
+  void add(std::uint64_t number, std::uint64_t reached, Task task) {
+    if (number <= reached) return task.run();
+    tasks_.emplace(number, std::move(task));
+  }
+
+  void run_through(std::uint64_t reached) {
+    while (!tasks_.empty() && tasks_.begin()->first <= reached) tasks_.extract(tasks_.begin()).mapped().run();
+  }
+
+ private:
+  std::multimap<std::uint64_t, Task> tasks_;
+};
+
+// Runs tasks in order. Destruction waits for those posted.
+class TaskThread {
+ public:
+  explicit TaskThread(const char* name);
+  ~TaskThread();
+
+  void post(Task task);
+
+ private:
+  void serve();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Task> tasks_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+// Tasks for the dispatch thread. Finding it empty costs one load.
+class Mailbox {
+ public:
+  Mailbox();
+
+  void post(Task task);
+  // False if there were none.
+  bool run_all() { return has_mail_.load(std::memory_order_acquire) && run_posted(); }
+  // For edge-triggered epoll: each post is an edge.
+  int descriptor() const { return event_.get(); }
+
+ private:
+  bool run_posted();
+
+  Descriptor event_;
+  std::atomic<bool> has_mail_ = false;
+  std::mutex mutex_;
+  std::vector<Task> posted_;
+  std::vector<Task> running_;
+};
+
+}  // namespace gantry::worker

@@ -1,0 +1,218 @@
+#include "server/worker/worker.h"
+
+#include "common/text.h"
+
+namespace gantry::worker {
+namespace {
+
+using protocol::ToWorker;
+
+void add_kernel(Lane& lane, const protocol::Kernel& kernel) {
+  lane.sites().add(Handle(kernel.handle()), LaunchSite(make_program(kernel.program())), kernel.last_batch());
+}
+
+void add_extent(Lane& lane, const protocol::Buffer& buffer) {
+  lane.buffers().add(Handle(buffer.handle()), {buffer.address(), buffer.size()}, buffer.last_batch());
+}
+
+void forget(Lane& lane, Handle handle) {
+  lane.sites().remove(handle);
+  if (const auto memory = lane.buffers().remove(handle)) {
+    // A graph's copy is bound to the memory that was at its address.
+    lane.replay().drop_if([&](const Recording& recording) { return recording.transfers(*memory); });
+  }
+}
+
+Result<Endpoint> open_endpoint(device::Device& device, Descriptors& descriptors) {
+  auto ring = wire::RingConsumer::open(descriptors.at(0).get(), descriptors.at(1).get(),
+                                       std::move(descriptors.at(2)));
+  GANTRY_TRY(ring);
+  auto stream = device.create_stream(ring->state().signals);
+  GANTRY_TRY(stream);
+  return Endpoint{std::move(ring).value(), std::move(stream).value()};
+}
+
+Result<device::NewSegment> open_segment(device::Device& device, const protocol::Segment& segment,
+                                        const Descriptors& descriptors) {
+  const auto kind = segment.host() ? device::MemoryKind::kHost : device::MemoryKind::kDevice;
+  if (descriptors.empty()) {
+    auto created = device.create_segment(kind, segment.address(), segment.size());
+    if (created.ok() && !segment.host()) GANTRY_TRY(device.zero(segment.address(), segment.size()));
+    return created;
+  }
+  auto imported = device.import_segment(kind, segment.address(), segment.size(), descriptors.front().get());
+  GANTRY_TRY(imported);
+  return device::NewSegment{std::move(imported).value(), {}};
+}
+
+Result<protocol::FromWorker> make_transfer(device::Device& device, const ToWorker& request) {
+  protocol::FromWorker answer;
+  if (request.has_write()) {
+    GANTRY_TRY(device.write(request.write().address(), bytes_of(request.write().data())));
+  } else {
+    answer.mutable_data()->resize(request.read().size());
+    GANTRY_TRY(
+        device.read(request.read().address(), std::as_writable_bytes(std::span(*answer.mutable_data()))));
+  }
+  return answer;
+}
+
+}  // namespace
+
+Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStats& stats,
+               const protocol::Assign& settings)
+    : link_(link),
+      shared_{device, cache_, background_, stats, settings.replay(), settings.max_batch_items()},
+      code_(shared_, dispatcher_, link),
+      cache_(code_, settings.max_variants(), stats.epoch),
+      dispatcher_(shared_, {std::chrono::microseconds(settings.spin_microseconds()),
+                            std::chrono::milliseconds(settings.load_wait_milliseconds())}) {}
+
+void Worker::run() {
+  std::thread([this] {
+    while (true) {
+      Descriptors descriptors;
+      ToWorker request = link_.receive(descriptors);
+      background_.mailbox().post(
+          [this, request = std::move(request), descriptors = std::move(descriptors)]() mutable {
+            handle(std::move(request), std::move(descriptors));
+          });
+    }
+  }).detach();
+  while (true) {
+    if (const Status status = dispatcher_.turn(); !status.ok()) link_.die(status);
+  }
+}
+
+void Worker::handle(ToWorker request, Descriptors descriptors) {
+  switch (request.request_case()) {
+    case ToWorker::kAddClient:
+      return add_client(std::move(request), std::move(descriptors));
+    case ToWorker::kMapSegment:
+      return map_segment(request.call(), request.map_segment(), std::move(descriptors));
+    case ToWorker::kUnmapSegment:
+      return unmap_segment(request.call(), request.unmap_segment());
+    case ToWorker::kEvict:
+      return code_.evict(request.call(), request.evict());
+    case ToWorker::kCompiled:
+      return code_.load(std::move(*request.mutable_compiled()));
+    default:
+      if (Lane* lane = dispatcher_.find(request.client()))
+        return handle_for_client(std::move(request), *lane);
+      link_.answer(request.call(), {Code::kUnavailable, "the worker does not know this client"});
+  }
+}
+
+void Worker::handle_for_client(ToWorker request, Lane& lane) {
+  const std::uint64_t call = request.call();
+  switch (request.request_case()) {
+    case ToWorker::kRemoveClient:
+      return remove_client(call, lane);
+    case ToWorker::kAddBuffer:
+      return add_buffer(request);
+    case ToWorker::kAddKernel:
+      add_kernel(lane, request.add_kernel());
+      return link_.answer(call, {});
+    case ToWorker::kRetire:
+      lane.sites().retire(Handle(request.retire().handle()), request.retire().batch());
+      lane.buffers().retire(Handle(request.retire().handle()), request.retire().batch());
+      return link_.answer(call, {});
+    case ToWorker::kDrain:
+      return lane.when_done(request.drain().batch(),
+                            [this, call, &lane, handle = Handle(request.drain().handle())] {
+                              forget(lane, handle);
+                              link_.answer(call, {});
+                            });
+    case ToWorker::kWrite:
+    case ToWorker::kRead: {
+      const std::uint64_t after = request.has_write() ? request.write().after() : request.read().after();
+      return lane.when_done(after,
+                            [this, request = std::move(request)]() mutable { transfer(std::move(request)); });
+    }
+    case ToWorker::kReload:
+      return code_.reload(call, lane, request.reload());
+    default:
+      link_.answer(call, {Code::kInternal, "the worker does not know this request"});
+  }
+}
+
+void Worker::add_client(ToWorker request, Descriptors descriptors) {
+  background_.allocate(
+      [&device = shared_.device, descriptors = std::move(descriptors)]() mutable {
+        return open_endpoint(device, descriptors);
+      },
+      [this, request = std::move(request)](Result<Endpoint> endpoint) {
+        if (!endpoint.ok()) return answer_for_device(request.call(), endpoint.status());
+        const protocol::AddClient& client = request.add_client();
+        auto lane = std::make_unique<Lane>(shared_, std::move(endpoint).value(),
+                                           Lane::Options{request.client(), client.fallback(), client.grpc()});
+        for (const protocol::Kernel& kernel : client.kernels()) add_kernel(*lane, kernel);
+        for (const protocol::Buffer& buffer : client.buffers()) add_extent(*lane, buffer);
+        link_.answer(request.call(), dispatcher_.add(std::move(lane)));
+      });
+}
+
+void Worker::remove_client(std::uint64_t call, Lane& lane) {
+  lane.stop();
+  // The way through the memory thread lets the client's transfers end, and gets out from under the lane.
+  lane.after_work([this, call, &lane] {
+    background_.allocate([] { return true; },
+                         [this, call, &lane](bool /*done*/) {
+                           code_.cancel_reloads(lane.client());
+                           dispatcher_.remove(lane);
+                           link_.answer(call, {});
+                         });
+  });
+}
+
+void Worker::map_segment(std::uint64_t call, const protocol::Segment& segment, Descriptors descriptors) {
+  background_.allocate(
+      [&device = shared_.device, segment, descriptors = std::move(descriptors)] {
+        return open_segment(device, segment, descriptors);
+      },
+      [this, call, address = segment.address()](Result<device::NewSegment> opened) {
+        if (!opened.ok()) return answer_for_device(call, opened.status());
+        segments_[address] = std::move(opened->segment);
+        link_.answer(call, {}, {}, std::move(opened->descriptor));
+      });
+}
+
+// The way through the memory thread lets a map of the same segment end first.
+void Worker::unmap_segment(std::uint64_t call, const protocol::Segment& segment) {
+  background_.allocate([] { return true; },
+                       [this, call, segment](bool /*done*/) {
+                         auto unmap = [mapped = segments_.extract(segment.address())] { return Status(); };
+                         auto answer = [this, call](const Status& status) { link_.answer(call, status); };
+                         if (segment.host()) return background_.when_quiet(std::move(unmap), answer);
+                         background_.allocate(std::move(unmap), answer);
+                       });
+}
+
+void Worker::add_buffer(const ToWorker& request) {
+  background_.allocate(
+      [&device = shared_.device, buffer = request.add_buffer()] {
+        return buffer.zero() && buffer.size() > 0 ? device.zero(buffer.address(), buffer.size()) : Status();
+      },
+      [this, request](const Status& status) {
+        if (Lane* lane = dispatcher_.find(request.client()); lane != nullptr && status.ok())
+          add_extent(*lane, request.add_buffer());
+        answer_for_device(request.call(), status);
+      });
+}
+
+void Worker::transfer(ToWorker request) {
+  const std::uint64_t call = request.call();
+  background_.allocate(
+      [&device = shared_.device, request = std::move(request)] { return make_transfer(device, request); },
+      [this, call](Result<protocol::FromWorker> answer) {
+        answer_for_device(call, answer.status(), answer.ok() ? std::move(*answer) : protocol::FromWorker());
+      });
+}
+
+// A call that failed because another client's kernel faulted is left for the next worker.
+void Worker::answer_for_device(std::uint64_t call, const Status& status, protocol::FromWorker message) {
+  if (const Status health = status.ok() ? Status() : dispatcher_.health(); !health.ok()) link_.die(health);
+  link_.answer(call, status, std::move(message));
+}
+
+}  // namespace gantry::worker

@@ -1,0 +1,36 @@
+// A worker: one device context, serving the rings of one domain's clients as the supervisor directs.
+// Everything here runs on the dispatch thread. It is never destroyed: the process ends under it.
+#pragma once
+
+#include "server/worker/code_manager.h"
+
+namespace gantry::worker {
+
+class Worker {
+ public:
+  Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStats& stats,
+         const protocol::Assign& settings);
+
+  [[noreturn]] void run();
+
+ private:
+  void handle(protocol::ToWorker request, Descriptors descriptors);
+  void handle_for_client(protocol::ToWorker request, Lane& lane);
+  void add_client(protocol::ToWorker request, Descriptors descriptors);
+  void remove_client(std::uint64_t call, Lane& lane);
+  void map_segment(std::uint64_t call, const protocol::Segment& segment, Descriptors descriptors);
+  void unmap_segment(std::uint64_t call, const protocol::Segment& segment);
+  void add_buffer(const protocol::ToWorker& request);
+  void transfer(protocol::ToWorker request);
+  void answer_for_device(std::uint64_t call, const Status& status, protocol::FromWorker message = {});
+
+  SupervisorLink& link_;
+  Background background_;
+  Shared shared_;
+  CodeManager code_;
+  KernelCache cache_;
+  Dispatcher dispatcher_;
+  std::unordered_map<device::Address, std::unique_ptr<device::Segment>> segments_;
+};
+
+}  // namespace gantry::worker
