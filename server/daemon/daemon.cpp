@@ -1,0 +1,96 @@
+#include "server/daemon/daemon.h"
+
+#include <unistd.h>
+
+#include "server/frontend/grpc_server.h"
+#include "server/frontend/shm_server.h"
+#include "server/loop/log.h"
+#include "server/metrics/exporter.h"
+
+namespace gantry::daemon {
+namespace {
+
+class Daemon {
+ public:
+  Daemon(const Flags& flags, RuntimeDir folder, metrics::Registry& metrics,
+         const std::string& metrics_address)
+      : flags_(flags),
+        folder_(std::move(folder)),
+        supervisor_(loop_, flags.settings, metrics, [this](bool serving) { grpc_.set_serving(serving); }),
+        admin_(supervisor_, metrics_address),
+        shm_(supervisor_),
+        grpc_(supervisor_, admin_) {}
+
+  Status run() {
+    loop_.on_stop_signal([this] { stop(); });
+    loop_.post([this] {
+      supervisor_.start(frontend::user_identity(geteuid()), [this](const Status& started) {
+        failure_ = started.ok() ? listen() : started;
+        if (!failure_.ok()) loop_.stop();
+      });
+    });
+    loop_.run();
+    return failure_;
+  }
+
+ private:
+  Status listen() {
+    GANTRY_TRY(listen_on(folder_.shm_socket(), [this](Descriptor socket) {
+      auto identity = frontend::identify_peer(socket.get(), flags_.admission);
+      shm_.serve(std::move(socket), std::move(identity));
+    }));
+    GANTRY_TRY(listen_on(folder_.grpc_socket(), [this](Descriptor socket) {
+      const auto identity = frontend::identify_peer(socket.get(), flags_.admission);
+      if (identity.ok()) grpc_.serve(std::move(socket), *identity);
+    }));
+    log::info("listening in {}", folder_.path().string());
+    return {};
+  }
+
+  Status listen_on(const std::filesystem::path& path, std::function<void(Descriptor)> on_connection) {
+    auto acceptor = loop::Acceptor::listen(loop_, path, std::move(on_connection));
+    GANTRY_TRY(acceptor);
+    acceptors_.push_back(std::move(acceptor).value());
+    return frontend::restrict_socket(path, flags_.admission);
+  }
+
+  // The sockets stay open while it drains, so that health checks see NOT_SERVING.
+  void stop() {
+    log::info("stopping");
+    supervisor_.drain([this] { grpc_.shut_down([this] { loop_.stop(); }); });
+  }
+
+  const Flags& flags_;
+  RuntimeDir folder_;
+  loop::EventLoop loop_;
+  supervisor::Supervisor supervisor_;
+  supervisor::Admin admin_;
+  frontend::ShmServer shm_;
+  frontend::GrpcServer grpc_;
+  std::vector<std::unique_ptr<loop::Acceptor>> acceptors_;
+  Status failure_;
+};
+
+}  // namespace
+
+Status run(const Flags& flags) {
+  auto folder = RuntimeDir::find(flags.runtime_dir);
+  GANTRY_TRY(folder);
+  const auto claim = frontend::claim_runtime_dir(*folder, flags.admission);
+  GANTRY_TRY(claim);
+  const auto registry = metrics::Registry::create(flags.settings.limits.domains);
+  GANTRY_TRY(registry);
+
+  std::unique_ptr<metrics::Exporter> exporter;
+  std::string metrics_address;
+  if (flags.metrics) {
+    auto listening = metrics::Exporter::listen(flags.metrics->host, flags.metrics->port, **registry);
+    GANTRY_TRY(listening);
+    exporter = std::move(listening).value();
+    metrics_address = fmt::format("{}:{}", flags.metrics->host, exporter->port());
+    log::info("metrics at http://{}/metrics", metrics_address);
+  }
+  return Daemon(flags, std::move(folder).value(), **registry, metrics_address).run();
+}
+
+}  // namespace gantry::daemon

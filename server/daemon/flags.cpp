@@ -1,0 +1,120 @@
+#include "server/daemon/flags.h"
+
+#include <arpa/inet.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "common/handle.h"
+
+namespace gantry::daemon {
+namespace {
+
+constexpr std::uint64_t kDay = 86'400'000;
+
+Endpoint parse_loopback(const std::string& flag, const std::string& text) {
+  const std::size_t colon = text.rfind(':');
+  Endpoint endpoint{text.substr(0, colon)};
+  std::uint16_t port = 0;
+  const char* end = text.data() + text.size();
+  if (colon == std::string::npos ||
+      std::from_chars(&text[colon + 1], end, port) != std::from_chars_result{end, {}}) {
+    throw CLI::ValidationError(flag, "write HOST:PORT, as in 127.0.0.1:9464");
+  }
+  endpoint.port = port;
+  if (endpoint.host == "localhost") endpoint.host = "127.0.0.1";
+  in_addr address{};
+  if (endpoint.host != "[::1]" &&
+      (inet_pton(AF_INET, endpoint.host.c_str(), &address) != 1 || ntohl(address.s_addr) >> 24 != 127)) {
+    throw CLI::ValidationError(flag, "'" + endpoint.host + "' is not a loopback address, such as 127.0.0.1");
+  }
+  return endpoint;
+}
+
+void add_count(CLI::App& app, const std::string& flag, std::uint64_t& value, std::uint64_t most,
+               const std::string& help) {
+  app.add_option(flag, value, help)
+      ->check(CLI::Range(std::uint64_t{1}, most).description(""))
+      ->capture_default_str();
+}
+
+void add_size(CLI::App& app, const std::string& flag, std::uint64_t& value, const std::string& help) {
+  app.add_option(flag, value, help)
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE")
+      ->capture_default_str();
+}
+
+template <typename Unit>
+void add_time(CLI::App& app, const std::string& flag, Unit& value, std::uint64_t least,
+              const std::string& help) {
+  app.add_option_function<std::uint64_t>(
+         flag, [&value](std::uint64_t count) { value = Unit(count); }, help)
+      ->check(CLI::Range(least, kDay).description(""))
+      ->default_str(std::to_string(value.count()));
+}
+
+void add_limits(CLI::App& app, supervisor::Limits& limits) {
+  add_count(app, "--max-clients", limits.clients, 1 << 20, "Clients at one time");
+  add_count(app, "--max-domains", limits.domains, 256, "Workers at one time, beside the standby");
+  add_count(app, "--max-variants", limits.variants, 1 << 20,
+            "Loaded variants in a domain; the least recently used go first");
+  add_count(app, "--max-batch-items", limits.batch_items, 1 << 20, "Items in a batch");
+  add_count(app, "--max-kernels", limits.kernels, Handle::kSlots / 2, "Kernels of a client");
+  add_count(app, "--max-buffers", limits.buffers, Handle::kSlots / 2, "Buffers of a client");
+  add_count(app, "--max-queued-compiles", limits.queued_compiles, 1 << 20,
+            "Compiles that a client has waiting");
+  add_size(app, "--max-buffer-bytes", limits.buffer_bytes, "Bytes in a client's buffers, as in 8GiB");
+  add_size(app, "--max-source-bytes", limits.source_bytes, "Bytes of a kernel's source and headers");
+  add_size(app, "--max-compile-memory", limits.compile_memory, "Address space of a compiler process");
+  add_time(app, "--max-compile-ms", limits.compile_time, 1, "Time for one compile");
+  add_time(app, "--max-batch-ms", limits.batch_time, 1, "Time for one batch on the device");
+}
+
+void add_tuning(CLI::App& app, supervisor::Settings& settings) {
+  app.add_flag_callback("--no-replay", [&] { settings.replay = false; }, "Launch directly, never as graphs");
+  app.add_flag_callback(
+      "--no-standby", [&] { settings.standby = false; },
+      "Keep no spare worker: less device memory, slower recovery");
+  app.add_option("--compilers", settings.compilers, "Compiler processes at one time")
+      ->check(CLI::Range(2, 256).description(""))
+      ->capture_default_str();
+  add_time(app, "--spin-us", settings.spin, 0, "How long the daemon spins after work before it sleeps");
+  add_time(app, "--load-wait-ms", settings.load_wait, 0,
+           "How long a load waits before long batches are held back");
+  add_time(app, "--probation-ms", settings.probation_time, 1,
+           "How long a fault is held against the clients in flight");
+  add_time(app, "--drain-ms", settings.drain_time, 0, "How long SIGTERM waits for submitted batches");
+}
+
+}  // namespace
+
+std::variant<Flags, int> parse_flags(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Gantry's GPU launch daemon. It runs in the foreground until SIGTERM.", "gantryd");
+  app.option_defaults()->take_last();
+  app.set_version_flag("--version", "gantryd " GANTRY_VERSION);
+  app.add_option("--device", flags.settings.device, "auto takes a GPU if there is one, else the CPU")
+      ->check(CLI::IsMember({"auto", "cuda", "host"}))
+      ->capture_default_str();
+  app.add_option("--runtime-dir", flags.runtime_dir,
+                 "For the sockets. Default: $GANTRY_RUNTIME_DIR, $XDG_RUNTIME_DIR/gantry or /tmp/gantry-UID")
+      ->type_name("DIR");
+  app.add_option("--cache-dir", flags.settings.cache_dir, "For compiled kernels")->type_name("DIR");
+  app.add_option_function<std::string>(
+         "--metrics-listen",
+         [&](const std::string& text) { flags.metrics = parse_loopback("--metrics-listen", text); },
+         "Serve Prometheus metrics on this loopback address; port 0 takes a free one")
+      ->type_name("HOST:PORT");
+  app.add_flag("--exit-with-parent", flags.exit_with_parent)->group("");
+  add_tuning(*app.add_option_group("Tuning"), flags.settings);
+  add_limits(*app.add_option_group("Limits"), flags.settings.limits);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& problem) {
+    return app.exit(problem) == 0 ? 0 : 2;
+  }
+  return flags;
+}
+
+}  // namespace gantry::daemon

@@ -1,0 +1,10 @@
+find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+
+add_library(gantry_frontend STATIC
+  encode_items.cpp
+  grpc_server.cpp
+  local_socket.cpp
+  relay.cpp
+  remote_batches.cpp
+  shm_server.cpp)
+target_link_libraries(gantry_frontend PUBLIC gantry_supervisor PRIVATE gantry_proto_grpc ${GRPC_REFLECTION})

@@ -1,0 +1,12 @@
+// Turns a batch's protobuf items into the ring's encoding. It checks only what that encoding cannot express;
+// the worker validates the rest, as for any client.
+#pragma once
+
+#include "common/batch_writer.h"
+#include "gantry/v1/batch.pb.h"
+
+namespace gantry::frontend {
+
+Status encode_items(const v1::Submit& submit, wire::BatchWriter& writer);
+
+}  // namespace gantry::frontend

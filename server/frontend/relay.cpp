@@ -1,0 +1,125 @@
+#include "server/frontend/relay.h"
+
+namespace gantry::frontend {
+namespace {
+
+// A client that does not read its responses is not read from either.
+constexpr std::size_t kMaxBacklog = 8;
+
+}  // namespace
+
+Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream)
+    : supervisor_(supervisor), identity_(std::move(identity)), stream_(stream) {
+  stream_.read();
+}
+
+Relay::~Relay() {
+  if (tenant_ != nullptr) tenant_->close();
+}
+
+void Relay::on_request(v1::AttachRequest request) {
+  waiting_ = std::move(request);
+  last_active_ = Clock::now();
+  advance();
+}
+
+void Relay::on_last_request() {
+  last_request_seen_ = true;
+  advance();
+}
+
+void Relay::advance() {
+  if (ended_) return;
+  while (batches_ && stream_.backlog() < kMaxBacklog) {
+    auto response = batches_->next_response();
+    if (!response) break;
+    stream_.write(std::move(*response));
+    last_active_ = Clock::now();
+  }
+  if (waiting_ && !asked_ && stream_.backlog() < kMaxBacklog) take_request();
+  if (last_request_seen_ && !asked_ && !(batches_ && batches_->in_flight())) return end({});
+  if (!ended_ && batches_) keep_watch();
+}
+
+void Relay::take_request() {
+  if (waiting_->has_submit() && batches_) {
+    if (!batches_->try_submit(*waiting_)) return;
+    waiting_.reset();
+    return stream_.read();
+  }
+  // It could overwrite outputs that have yet to be sent.
+  if (waiting_->has_write_buffer() && batches_ && batches_->in_flight()) return;
+
+  v1::AttachRequest request = *std::exchange(waiting_, std::nullopt);
+  asked_ = {request.id(), request.create_buffer().size()};
+  if (tenant_ != nullptr) {
+    if (request.has_free_buffer()) batches_->remove_host_buffer(request.free_buffer().handle());
+    return tenant_->handle(std::move(request));
+  }
+  const auto tenant = supervisor_.admit(identity_, request, true, *this);
+  if (!tenant.ok()) return end(tenant.status());
+  tenant_ = *tenant;
+}
+
+void Relay::keep_watch() {
+  if (spinning_) return;
+  const auto resume = [this, alive = std::weak_ptr(alive_)](bool Relay::* flag) {
+    return [this, alive, flag] {
+      if (alive.expired()) return;
+      this->*flag = false;
+      advance();
+    };
+  };
+  loop::EventLoop& loop = supervisor_.services().loop;
+  if (Clock::now() - last_active_ >= supervisor_.services().settings.spin) {
+    // With a full backlog, on_written() comes first.
+    if (!batches_->in_flight() || stream_.backlog() >= kMaxBacklog) return;
+    batches_->ring().prepare_to_sleep();
+    if (!batches_->has_response()) {
+      if (!std::exchange(listening_, true)) doorbell_->when_readable(resume(&Relay::listening_));
+      return;
+    }
+  }
+  spinning_ = true;
+  loop.post(resume(&Relay::spinning_));
+}
+
+void Relay::respond(v1::AttachResponse response, std::span<const int> descriptors) {
+  if (const Status status = adopt(response, descriptors); !status.ok()) return end(status);
+  response.set_id(std::exchange(asked_, std::nullopt)->id);
+  stream_.write(std::move(response));
+  stream_.read();
+}
+
+// Maps what a shared-memory client would map for itself.
+Status Relay::adopt(const v1::AttachResponse& response, std::span<const int> descriptors) {
+  if (descriptors.empty()) return {};
+  if (response.has_buffer()) {
+    auto memory = Mapping::map(descriptors[0], asked_->buffer_size);
+    GANTRY_TRY(memory);
+    batches_->add_host_buffer(response.buffer().handle(), std::move(memory).value());
+    return {};
+  }
+  auto doorbell = duplicate(descriptors[2]);
+  GANTRY_TRY(doorbell);
+  auto ring = wire::RingProducer::open(descriptors[0], descriptors[1], std::move(doorbell).value());
+  GANTRY_TRY(ring);
+  batches_.emplace(std::move(ring).value());
+  doorbell_.emplace(supervisor_.services().loop, batches_->ring().descriptor());
+  return {};
+}
+
+void Relay::dropped(const Status& reason) {
+  tenant_ = nullptr;
+  while (auto response = batches_ ? batches_->next_response() : std::nullopt)
+    stream_.write(std::move(*response));
+  end(reason);
+}
+
+void Relay::end(const Status& status) {
+  ended_ = true;
+  if (tenant_ != nullptr) std::exchange(tenant_, nullptr)->close();
+  stream_.finish(status);
+}
+
+}  // namespace gantry::frontend

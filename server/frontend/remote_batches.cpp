@@ -1,0 +1,114 @@
+#include "server/frontend/remote_batches.h"
+
+#include "common/handle.h"
+#include "common/messages.h"
+#include "common/report_format.h"
+#include "common/text.h"
+#include "server/frontend/encode_items.h"
+
+namespace gantry::frontend {
+namespace {
+
+// What a chunk adds to a message beside its bytes.
+constexpr std::size_t kChunkOverhead = 32;
+
+void describe(const BatchReport& report, v1::Finished& finished) {
+  finished.set_replayed(report.replayed);
+  for (const LaunchReport& launch : report.launches) {
+    v1::LaunchReport& message = *finished.add_launches();
+    message.set_resolved(to_message(launch.resolved));
+    message.set_pdl(launch.pdl);
+    message.mutable_hints()->Add(launch.hints.begin(), launch.hints.end());
+  }
+}
+
+}  // namespace
+
+void RemoteBatches::add_host_buffer(std::uint64_t handle, Mapping memory) {
+  host_buffers_[handle] = std::make_shared<const Mapping>(std::move(memory));
+}
+
+Result<std::shared_ptr<const Mapping>> RemoteBatches::locate(std::uint64_t handle, std::uint64_t offset,
+                                                             std::uint64_t size) const {
+  const auto found = host_buffers_.find(handle);
+  if (found == host_buffers_.end()) return unknown_handle("host buffer", Handle(handle));
+  GANTRY_TRY(check_range(offset, size, found->second->bytes().size()));
+  return found->second;
+}
+
+Result<std::span<const std::byte>> RemoteBatches::prepare(const v1::Submit& submit, Flight& flight) {
+  if (!submit.packed().empty() && !submit.items().empty())
+    return invalid("a batch has either items or packed, not both");
+  GANTRY_TRY(encode_items(submit, writer_));
+  GANTRY_TRY(wire::check_batch_size(submit.packed().size()));
+  for (const v1::Chunk& input : submit.inputs()) {
+    GANTRY_TRY(within("input", locate(input.buffer(), input.offset(), input.data().size()).status()));
+  }
+  std::vector<Output> outputs;
+  for (const v1::Range& range : submit.outputs()) {
+    auto memory = locate(range.buffer(), range.offset(), range.size());
+    if (!memory.ok()) return within("output", memory.status());
+    outputs.push_back({range, std::move(memory).value()});
+  }
+  flight.outputs.assign(outputs.rbegin(), outputs.rend());
+  if (!std::exchange(inputs_stored_, true)) {
+    for (const v1::Chunk& input : submit.inputs()) {
+      std::ranges::copy(bytes_of(input.data()),
+                        host_buffers_.at(input.buffer())->bytes().data() + input.offset());
+    }
+  }
+  return submit.packed().empty() ? writer_.bytes() : bytes_of(submit.packed());
+}
+
+bool RemoteBatches::try_submit(const v1::AttachRequest& request) {
+  const v1::Submit& submit = request.submit();
+  Flight flight{.request_id = request.id()};
+  const auto items = prepare(submit, flight);
+  flight.refusal = items.status();
+  const std::uint32_t flags = (submit.report() ? wire::kReport : 0U) |
+                              (submit.specialize() ? wire::kSpecialize : 0U) |
+                              (submit.safe_to_retry() ? wire::kSafeToRetry : 0U);
+  if (!ring_.try_submit(items.ok() ? *items : std::span<const std::byte>(), flags, submit.seen_abort(),
+                        answered()))
+    return false;
+  inputs_stored_ = false;
+  flights_.push_back(std::move(flight));
+  return true;
+}
+
+std::optional<v1::AttachResponse> RemoteBatches::next_response() {
+  if (!has_response()) return std::nullopt;
+  const std::uint64_t number = answered() + 1;
+  while (auto reply = ring_.next_reply()) {
+    if (const std::uint64_t index = reply->number - number; index < flights_.size())
+      flights_[index].reply = std::move(*reply);
+  }
+
+  Flight& flight = flights_.front();
+  v1::AttachResponse response;
+  response.set_id(flight.request_id);
+  v1::Finished& finished = *response.mutable_finished();
+  finished.set_number(number);
+  for (std::size_t room = wire::kMaxChunkBytes; !flight.outputs.empty() && room > kChunkOverhead;) {
+    auto& [rest, memory] = flight.outputs.back();
+    const std::size_t size = std::min(rest.size(), room - kChunkOverhead);
+    v1::Chunk& chunk = *finished.add_outputs();
+    chunk.set_buffer(rest.buffer());
+    chunk.set_offset(rest.offset());
+    chunk.set_data(std::string(text_of(memory->bytes().subspan(rest.offset(), size))));
+    rest.set_offset(rest.offset() + size);
+    rest.set_size(rest.size() - size);
+    room -= size + kChunkOverhead;
+    if (rest.size() == 0) flight.outputs.pop_back();
+  }
+  finished.set_more(!flight.outputs.empty());
+  if (finished.more()) return response;
+
+  const auto& [replied_to, code, payload] = flight.reply;
+  set_error(response, flight.refusal.ok() && code != Code::kOk ? Status(code, payload) : flight.refusal);
+  if (!response.has_error()) describe(wire::read_report(payload), finished);
+  flights_.pop_front();
+  return response;
+}
+
+}  // namespace gantry::frontend

@@ -1,0 +1,53 @@
+// A gRPC client's batches: produces them into its ring, and turns their ends into responses, with the bytes
+// of host buffers going in and out. Only the event loop's thread uses it.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "common/batch_writer.h"
+#include "common/ring_producer.h"
+#include "gantry/v1/session.pb.h"
+
+namespace gantry::frontend {
+
+class RemoteBatches {
+ public:
+  explicit RemoteBatches(wire::RingProducer ring) : ring_(std::move(ring)) {}
+
+  void add_host_buffer(std::uint64_t handle, Mapping memory);
+  void remove_host_buffer(std::uint64_t handle) { host_buffers_.erase(handle); }
+
+  // False if the ring has no room yet; the same request must then come again.
+  bool try_submit(const v1::AttachRequest& request);
+  bool has_response() const { return in_flight() && ring_.done() > answered(); }
+  // The next response, if the oldest batch has ended.
+  std::optional<v1::AttachResponse> next_response();
+  bool in_flight() const { return !flights_.empty(); }
+  wire::RingProducer& ring() { return ring_; }
+
+ private:
+  struct Output {
+    v1::Range rest;
+    std::shared_ptr<const Mapping> memory;  // The buffer may be freed before its bytes are sent.
+  };
+  struct Flight {
+    std::uint64_t request_id = 0;
+    Status refusal{};  // An empty batch keeps the place of one that could not be encoded.
+    wire::Reply reply{};
+    std::vector<Output> outputs{};  // In reverse.
+  };
+
+  Result<std::span<const std::byte>> prepare(const v1::Submit& submit, Flight& flight);
+  Result<std::shared_ptr<const Mapping>> locate(std::uint64_t handle, std::uint64_t offset,
+                                                std::uint64_t size) const;
+  std::uint64_t answered() const { return ring_.submitted() - flights_.size(); }
+
+  wire::RingProducer ring_;
+  wire::BatchWriter writer_;
+  std::deque<Flight> flights_;
+  bool inputs_stored_ = false;  // Those of a request that is waiting for room.
+  std::unordered_map<std::uint64_t, std::shared_ptr<const Mapping>> host_buffers_;
+};
+
+}  // namespace gantry::frontend

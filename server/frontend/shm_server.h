@@ -1,0 +1,26 @@
+// The connections of shared-memory clients. Each carries one request at a time, and its end frees what the
+// client owned. Only the event loop's thread uses it.
+#pragma once
+
+#include <list>
+
+#include "server/supervisor/supervisor.h"
+
+namespace gantry::frontend {
+
+class ShmServer {
+ public:
+  explicit ShmServer(supervisor::Supervisor& supervisor);
+  ~ShmServer();
+
+  // A peer that is not admitted is told why.
+  void serve(Descriptor socket, Result<supervisor::Identity> identity);
+
+ private:
+  class Connection;
+
+  supervisor::Supervisor& supervisor_;
+  std::list<Connection> connections_;
+};
+
+}  // namespace gantry::frontend

@@ -1,0 +1,42 @@
+// A Channel for the event loop: framed messages and descriptors on a Unix socket, without blocking.
+#pragma once
+
+#include "common/channel.h"
+#include "server/loop/event_loop.h"
+
+namespace gantry::loop {
+
+class Link {
+ public:
+  Link(EventLoop& loop, Descriptor socket, std::uint32_t max_bytes = kMaxFrameBytes)
+      : socket_(std::move(socket)), watch_(loop, socket_.get()), reader_(max_bytes) {}
+
+  // Gives the next message, or the reason why there will be no more, to a callback that may destroy the link.
+  template <typename Message>
+  void receive(std::function<void(Result<Message>, Descriptors)> callback) {
+    watch_.when_readable([this, callback = std::move(callback)] {
+      Message message;
+      Descriptors descriptors;
+      const Result<bool> whole = reader_.read(socket_.get(), message, descriptors);
+      if (!whole.ok()) return callback(whole.status(), {});
+      if (!*whole) return receive(callback);
+      callback(std::move(message), std::move(descriptors));
+    });
+  }
+
+  // A failure ends the connection, which receive() then reports.
+  void send(const google::protobuf::MessageLite& message, std::span<const int> descriptors = {});
+  bool sending() const { return sending_; }
+  int socket() const { return socket_.get(); }
+
+ private:
+  void flush();
+
+  Descriptor socket_;
+  Watch watch_;
+  FrameReader reader_;
+  FrameWriter writer_;
+  bool sending_ = false;
+};
+
+}  // namespace gantry::loop

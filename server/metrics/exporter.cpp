@@ -1,0 +1,136 @@
+#include "server/metrics/exporter.h"
+
+#include <prometheus/collectable.h>
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+
+#include <limits>
+
+#include "common/errors.h"
+
+namespace gantry::metrics {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+double seconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+ClientMetric sample(const Count& count, Labels labels = {}) {
+  ClientMetric metric;
+  metric.label = std::move(labels);
+  metric.counter.value = metric.gauge.value = static_cast<double>(count.get());
+  return metric;
+}
+
+ClientMetric sample(const Histogram& histogram, Labels labels = {}) {
+  ClientMetric metric;
+  metric.label = std::move(labels);
+  metric.histogram.sample_sum = seconds(histogram.nanoseconds.get());
+  for (std::size_t i = 0; i < histogram.buckets.size(); ++i) {
+    metric.histogram.sample_count += histogram.buckets[i].get();
+    const double bound = i < Histogram::kBounds.size() ? seconds(Histogram::kBounds[i])
+                                                       : std::numeric_limits<double>::infinity();
+    metric.histogram.bucket.push_back({metric.histogram.sample_count, bound});
+  }
+  return metric;
+}
+
+template <typename Figure>
+std::vector<ClientMetric> by_result(const WorkerStats& stats, Figure WorkerStats::ByResolution::* figure) {
+  std::vector<ClientMetric> samples;
+  samples.reserve(kResolutions);
+  for (std::size_t i = 0; i < kResolutions; ++i) {
+    samples.push_back(sample(stats.resolutions[i].*figure,
+                             {{"result", std::string(to_string(static_cast<Resolution>(i)))}}));
+  }
+  return samples;
+}
+
+template <typename Figure>
+std::vector<ClientMetric> by_transport(const WorkerStats& stats, Figure WorkerStats::ByTransport::* figure) {
+  return {sample(stats.transports[0].*figure, {{"transport", "shm"}}),
+          sample(stats.transports[1].*figure, {{"transport", "grpc"}})};
+}
+
+class Collector final : public prometheus::Collectable {
+ public:
+  explicit Collector(const Registry& registry) : registry_(registry) {}
+
+  std::vector<MetricFamily> Collect() const override {
+    using enum MetricType;
+    const auto workers = registry_.total();
+    const SupervisorStats& supervisor = registry_.supervisor();
+    return {
+        {"gantry_resolutions_total", "Launches by where they found their variant.", Counter,
+         by_result(*workers, &WorkerStats::ByResolution::count)},
+        {"gantry_resolve_duration_seconds", "Time to find a launch's variant. Site hits are sampled.",
+         Histogram, by_result(*workers, &WorkerStats::ByResolution::duration)},
+        {"gantry_batch_duration_seconds", "Time from the worker taking a batch to its end.", Histogram,
+         by_transport(*workers, &WorkerStats::ByTransport::batch_duration)},
+        {"gantry_launches_total", "Kernels given to the device.", Counter,
+         by_transport(*workers, &WorkerStats::ByTransport::launches)},
+        {"gantry_replays_total", "Batches that ran as a graph.", Counter, {sample(workers->replays)}},
+        {"gantry_graphs_built_total", "Graphs built for replay.", Counter, {sample(workers->graphs_built)}},
+        {"gantry_pdl_dropped_total",
+         "Launches that asked for PDL and ran in stream order.",
+         Counter,
+         {sample(workers->pdl_dropped)}},
+        {"gantry_load_wait_seconds",
+         "Time that loads and frees waited for a quiet moment.",
+         Histogram,
+         {sample(workers->load_wait)}},
+        {"gantry_cache_epoch", "Evictions, clears and reloads so far.", Gauge, {sample(workers->epoch)}},
+        {"gantry_cache_variants", "Variants in the kernel cache.", Gauge, {sample(supervisor.variants)}},
+        {"gantry_compiles_total", "Compiler runs.", Counter, {sample(supervisor.compiles)}},
+        {"gantry_compile_failures_total",
+         "Compiler runs that gave no code.",
+         Counter,
+         {sample(supervisor.compile_failures)}},
+        {"gantry_clients", "Connected clients.", Gauge, {sample(supervisor.clients)}},
+        {"gantry_domains", "Domains, each with one worker.", Gauge, {sample(supervisor.domains)}},
+        {"gantry_buffer_bytes", "Bytes in clients' buffers.", Gauge, {sample(supervisor.buffer_bytes)}},
+        {"gantry_worker_restarts_total",
+         "Workers that died and were replaced.",
+         Counter,
+         {sample(supervisor.worker_restarts)}},
+        {"gantry_aborted_batches_total",
+         "Batches that were running when their worker died.",
+         Counter,
+         {sample(supervisor.aborted_batches)}},
+    };
+  }
+
+ private:
+  const Registry& registry_;
+};
+
+class HttpExporter final : public Exporter {
+ public:
+  HttpExporter(const std::string& address, const Registry& registry)
+      : collector_(std::make_shared<Collector>(registry)), exposer_(address) {
+    exposer_.RegisterCollectable(collector_);
+  }
+
+  int port() const override { return exposer_.GetListeningPorts().at(0); }
+
+ private:
+  std::shared_ptr<Collector> collector_;
+  prometheus::Exposer exposer_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Exporter>> Exporter::listen(const std::string& host, int port,
+                                                   const Registry& registry) {
+  const std::string address = fmt::format("{}:{}", host, port);
+  try {
+    return std::make_unique<HttpExporter>(address, registry);
+  } catch (const std::exception&) {
+    return error(Code::kUnavailable, "cannot serve metrics on {}; is the port in use?", address);
+  }
+}
+
+}  // namespace gantry::metrics

@@ -1,0 +1,19 @@
+add_library(gantry_supervisor STATIC
+  admin.cpp
+  arena.cpp
+  call_queue.cpp
+  client_rings.cpp
+  compiler_pool.cpp
+  definition.cpp
+  domain.cpp
+  domains.cpp
+  holdings.cpp
+  holdings_buffers.cpp
+  holdings_kernels.cpp
+  probation.cpp
+  supervisor.cpp
+  tenant.cpp
+  variant_store.cpp
+  worker_pool.cpp
+  worker_process.cpp)
+target_link_libraries(gantry_supervisor PUBLIC gantry_loop gantry_metrics gantry_protocol PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,60 @@
+#include "server/supervisor/arena.h"
+
+#include "common/errors.h"
+
+namespace gantry::supervisor {
+namespace {
+
+constexpr std::uint64_t kAlignment = 256;
+
+std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+  return (std::max<std::uint64_t>(size, 1) + unit - 1) / unit * unit;
+}
+
+}  // namespace
+
+Arena::~Arena() {
+  while (!segments_.empty()) drop(segments_.begin()->second);
+}
+
+Result<Arena::Placement> Arena::place(std::uint64_t size, bool host) {
+  AddressSpace& addresses = space(host);
+  const auto no_room = [&] {
+    return error(Code::kResourceExhausted, "out of {} memory: no room for {} bytes", host ? "host" : "device",
+                 size);
+  };
+  if (size > addresses.size) return no_room();
+  const std::uint64_t padded = round_up(size, kAlignment);
+  const bool small = !host && size <= addresses.granularity / 4;
+  for (auto& [base, segment] : segments_) {
+    if (!small || !segment.slab || !segment.descriptor.valid()) continue;
+    if (const auto address = segment.room.allocate(padded)) return Placement{*address, &segment};
+  }
+
+  const std::uint64_t segment_size = round_up(size, addresses.granularity);
+  const auto base = addresses.free.allocate(segment_size + addresses.granularity);
+  if (!base) return no_room();
+  Segment& segment = segments_[*base];
+  segment.extent.set_address(*base);
+  segment.extent.set_size(segment_size);
+  segment.extent.set_host(host);
+  segment.room = RangeAllocator(*base, segment_size);
+  segment.slab = small;
+  return Placement{*segment.room.allocate(padded), &segment};
+}
+
+bool Arena::release(const Placement& placement, std::uint64_t size) {
+  Segment& segment = *placement.segment;
+  segment.room.release(placement.address, round_up(size, kAlignment));
+  if (segment.room.unused()) segment.descriptor = Descriptor();
+  return segment.room.unused();
+}
+
+void Arena::drop(const Segment& segment) {
+  AddressSpace& addresses = space(segment.extent.host());
+  const std::uint64_t base = segment.extent.address();
+  addresses.free.release(base, segment.extent.size() + addresses.granularity);
+  segments_.erase(base);
+}
+
+}  // namespace gantry::supervisor

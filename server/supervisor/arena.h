@@ -1,0 +1,62 @@
+// Where one client's buffers lie, and the descriptors that keep their memory alive between workers.
+// It only keeps the books; its owner has the worker map and unmap. Only the supervisor's thread uses it.
+//
+// Small device buffers share slabs. Every other buffer has a segment of its own. An unmapped gap follows
+// each segment, so that a kernel which overruns it faults before it reaches another client's.
+#pragma once
+
+#include <array>
+
+#include "common/descriptor.h"
+#include "server/protocol/worker.pb.h"
+#include "server/supervisor/range_allocator.h"
+
+namespace gantry::supervisor {
+
+// Addresses are unique across domains, so that a client can move between them.
+struct AddressSpace {
+  AddressSpace() = default;
+  explicit AddressSpace(const protocol::AddressRange& range)
+      : granularity(range.granularity()), size(range.size()), free(range.base(), range.size()) {}
+
+  std::uint64_t granularity = 0;
+  std::uint64_t size = 0;
+  RangeAllocator free;
+};
+
+class Arena {
+ public:
+  struct Segment {
+    protocol::Segment extent;
+    RangeAllocator room;
+    bool slab = false;
+    // Invalid until the worker has made the memory, and once the segment is empty.
+    Descriptor descriptor{};
+  };
+
+  struct Placement {
+    std::uint64_t address;
+    Segment* segment;
+  };
+
+  Arena(AddressSpace& device, AddressSpace& host) : spaces_{&device, &host} {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  // A segment with no descriptor is new.
+  Result<Placement> place(std::uint64_t size, bool host);
+  // True if that leaves the segment empty: have it unmapped, and then drop it.
+  bool release(const Placement& placement, std::uint64_t size);
+  void drop(const Segment& segment);
+
+  const std::map<std::uint64_t, Segment>& segments() const { return segments_; }
+
+ private:
+  AddressSpace& space(bool host) const { return *spaces_[host ? 1 : 0]; }
+
+  std::array<AddressSpace*, 2> spaces_;
+  std::map<std::uint64_t, Segment> segments_;  // By address.
+};
+
+}  // namespace gantry::supervisor

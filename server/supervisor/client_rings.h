@@ -1,0 +1,60 @@
+// The supervisor's hold on one client's rings: it makes them, hands them out, watches how long a batch has
+// run, and stands in for the worker when there is none. Only the supervisor's thread uses it.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "common/channel.h"
+#include "common/clock.h"
+#include "common/ring_consumer.h"
+
+namespace gantry::supervisor {
+
+class ClientRings {
+ public:
+  // `producer` gets the request area, the reply area for reading only, and its end of the doorbell.
+  static Result<ClientRings> create(Descriptors& producer);
+
+  std::array<int, 3> for_worker() const {
+    return {requests_.get(), replies_.get(), ring_.doorbell().descriptor()};
+  }
+  std::uint64_t submitted() const { return ring_.submitted(); }
+  bool in_flight() const { return ring_.done() < ring_.state().started.load(); }
+  // How long the oldest batch in flight has been that, to the precision of the calls.
+  Duration running_for(TimePoint now);
+  // Makes the producer see that the daemon has dropped it.
+  void hang_up() const;
+
+  // The rest is only for when no worker has the rings.
+
+  // Settles what was in flight when the worker died. The oldest batch may have partly run, so it is aborted,
+  // unless it is safe to retry and `may_retry`. Those behind it had not begun, and stay for the next worker.
+  // True if it aborted one.
+  bool recover(const std::string& cause, bool may_retry, bool alone);
+  // Aborts every batch that is waiting.
+  void drop_waiting(const std::string& cause);
+
+ private:
+  ClientRings(Descriptor requests, Descriptor replies, wire::RingConsumer ring)
+      : requests_(std::move(requests)), replies_(std::move(replies)), ring_(std::move(ring)) {}
+
+  void finish_through(std::uint64_t number);
+
+  Descriptor requests_;
+  Descriptor replies_;
+  wire::RingConsumer ring_;
+
+  // The oldest batch in flight, when it was last looked at.
+  struct {
+    std::uint64_t number = 0;
+    TimePoint since{};
+  } running_;
+  struct {
+    std::uint64_t number = 0;
+    int deaths = 0;
+    int deaths_alone = 0;
+  } retried_;
+};
+
+}  // namespace gantry::supervisor

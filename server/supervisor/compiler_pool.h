@@ -1,0 +1,51 @@
+// Runs each compile in a process of its own, a few at a time. Only the supervisor's thread uses it.
+//
+// Clients take turns, and none may fill the pool, so one client's compiles do not hold up another's.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+
+#include "server/loop/event_loop.h"
+#include "server/protocol/compile.pb.h"
+#include "server/supervisor/settings.h"
+
+namespace gantry::supervisor {
+
+class CompilerPool {
+ public:
+  using Done = std::function<void(Result<protocol::CompileResponse>)>;
+  // Called when its turn comes, so that a long queue holds no copies of the source.
+  using MakeRequest = std::function<protocol::CompileRequest()>;
+
+  CompilerPool(loop::EventLoop& loop, const Settings& settings);
+  ~CompilerPool();
+
+  // `done` is never called from inside this.
+  void compile(std::uint64_t client, MakeRequest request, Done done);
+
+ private:
+  struct Job {
+    MakeRequest request;
+    Done done;
+  };
+  struct Queue {
+    std::deque<Job> jobs;
+    int running = 0;
+    std::uint64_t last_turn = 0;
+  };
+  struct Run;
+
+  void start_jobs();
+  Status start(Run& run, protocol::CompileRequest request);
+  void finish(Run& run, Result<protocol::CompileResponse> response);
+
+  loop::EventLoop& loop_;
+  const Settings& settings_;
+  std::map<std::uint64_t, Queue> queues_;  // By client.
+  std::list<Run> runs_;
+  std::uint64_t turns_ = 0;
+};
+
+}  // namespace gantry::supervisor

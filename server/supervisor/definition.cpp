@@ -1,0 +1,64 @@
+#include "server/supervisor/definition.h"
+
+#include <map>
+
+#include "common/messages.h"
+#include "server/supervisor/sha256.h"
+
+namespace gantry::supervisor {
+namespace {
+
+constexpr std::size_t kMaxNameBytes = 4096;
+
+// Everything that can change the compiled code, and nothing else. Each field has a tag and a length, so that
+// no two definitions give the same text.
+std::string content_of(const v1::KernelDefinition& kernel, const Signature& signature,
+                       const Toolchain& toolchain) {
+  std::string content;
+  const auto add = [&](std::string_view tag, std::string_view text) {
+    content += fmt::format("{} {}:{}\n", tag, text.size(), text);
+  };
+  add("target", toolchain.target);
+  add("compiler", toolchain.version);
+  add("entry", kernel.entry());
+  add("restrict", kernel.keep_restrict() ? "keep" : "");
+  for (const Param& param : signature.params()) add("param", param.to_string());
+  for (const std::string& option : kernel.options()) add("option", option);
+  for (const auto& [name, text] :
+       std::map<std::string_view, std::string_view>(kernel.headers().begin(), kernel.headers().end())) {
+    add("header", name);
+    add("text", text);
+  }
+  add("code", kernel.code());
+  return content;
+}
+
+}  // namespace
+
+Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& toolchain,
+                                std::uint64_t max_source_bytes) {
+  if (kernel.ByteSizeLong() > max_source_bytes)
+    return over_limit("bytes of source and headers", max_source_bytes, "--max-source-bytes");
+  if (kernel.entry().empty())
+    return invalid("the kernel has no entry: give the name of its __global__ function");
+  if (kernel.name().empty()) kernel.set_name(kernel.entry());
+  if (std::max({kernel.name().size(), kernel.entry().size(), kernel.file().size()}) > kMaxNameBytes) {
+    return invalid("a kernel's name, entry and file take at most {} bytes each", kMaxNameBytes);
+  }
+  auto signature = signature_of(kernel);
+  if (!signature.ok()) return within("kernel " + kernel.name(), signature.status());
+
+  const std::string content = content_of(kernel, *signature, toolchain);
+  protocol::Program program;
+  program.set_digest(sha256(content));
+  program.set_name(kernel.name());
+  *program.mutable_params() = kernel.params();
+  *program.mutable_dynamic() = kernel.dynamic();
+  program.set_uses_hints(content.find("GANTRY_DIV") != std::string::npos ||
+                         content.find("GANTRY_ASSUME") != std::string::npos);
+  program.set_orders_itself(kernel.orders_itself());
+  return std::make_shared<const Definition>(
+      Definition{std::move(kernel), std::move(signature).value(), std::move(program)});
+}
+
+}  // namespace gantry::supervisor

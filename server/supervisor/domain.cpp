@@ -1,0 +1,150 @@
+#include "server/supervisor/domain.h"
+
+#include "server/loop/log.h"
+
+namespace gantry::supervisor {
+
+std::string_view to_string(Domain::Kind kind) {
+  static constexpr std::array<std::string_view, 4> kNames{"shared", "probation", "isolated", "own"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+Domain::Domain(Services& services, std::string identity, Kind kind, const metrics::WorkerPage& page,
+               Events events)
+    : services_(services),
+      identity_(std::move(identity)),
+      kind_(kind),
+      page_(page),
+      events_(std::move(events)),
+      retry_(services.loop) {
+  services_.metrics.supervisor().domains.add();
+  acquire_worker();
+}
+
+Domain::~Domain() {
+  services_.workers.cancel(this);
+  services_.variants.release_all(*this);
+  services_.metrics.supervisor().domains.subtract();
+}
+
+void Domain::describe(v1::DomainInfo& info) const {
+  info.set_identity(identity_);
+  info.set_kind(std::string(to_string(kind_)));
+  info.set_clients(tenants_.size());
+  info.set_worker_pid(worker_ ? worker_->pid() : 0);
+}
+
+void Domain::add(Tenant& tenant) {
+  tenants_[tenant.id()] = &tenant;
+  if (worker_) tenant.attach(*worker_);
+}
+
+void Domain::remove(Tenant& tenant) {
+  tenants_.erase(tenant.id());
+  last_used_ = Clock::now();
+}
+
+std::vector<Tenant*> Domain::snapshot() const {
+  std::vector<Tenant*> copy;
+  copy.reserve(tenants_.size());
+  for (const auto& [id, tenant] : tenants_) copy.push_back(tenant);
+  return copy;
+}
+
+void Domain::acquire_worker() {
+  services_.workers.acquire(this, [this](Result<std::unique_ptr<WorkerProcess>> worker) {
+    if (worker.ok()) return take_over(std::move(worker).value());
+    if (outage_.ok())
+      log::warn("no worker can start: {}; trying again each second", worker.status().message());
+    outage_ = error(Code::kUnavailable, "no worker can start: {}", worker.status().message());
+    retry_.after(std::chrono::seconds(1), [this] { acquire_worker(); });
+  });
+}
+
+void Domain::take_over(std::unique_ptr<WorkerProcess> worker) {
+  worker_ = std::move(worker);
+  outage_ = {};
+  worker_->set_events({std::bind_front(&Domain::on_news, this), std::bind_front(&Domain::on_death, this)});
+  const Settings& settings = services_.settings;
+  protocol::ToWorker request;
+  protocol::Assign& assign = *request.mutable_assign();
+  assign.set_replay(settings.replay);
+  assign.set_spin_microseconds(settings.spin.count());
+  assign.set_max_variants(settings.limits.variants);
+  assign.set_load_wait_milliseconds(settings.load_wait.count());
+  assign.set_max_batch_items(settings.limits.batch_items);
+  page_.stats().loading.set(0);
+  worker_->call(std::move(request), std::array{page_.descriptor.get()});
+
+  services_.variants.deliver_all(*this);
+  for (Tenant* tenant : snapshot()) tenant->attach(*worker_);
+  calls_.connect(*worker_);
+  events_.health_changed();
+}
+
+void Domain::deliver(protocol::Compiled compiled) {
+  if (!worker_) return;
+  protocol::ToWorker request;
+  *request.mutable_compiled() = std::move(compiled);
+  worker_->call(std::move(request));
+}
+
+void Domain::on_news(const protocol::FromWorker& news) {
+  for (const protocol::VariantKey& key : news.unloaded().keys()) services_.variants.release(*this, key);
+  if (!news.has_wanted()) return;
+  const protocol::Wanted& wanted = news.wanted();
+  const auto tenant = tenants_.find(wanted.client());
+  const SharedDefinition definition =
+      tenant == tenants_.end() ? nullptr : tenant->second->holdings().find_definition(wanted.key().digest());
+  if (!definition) return worker_->kill("it asked for a kernel that no client has defined");
+  services_.variants.want(*this, wanted.client(), definition, wanted.key());
+}
+
+void Domain::on_death(const std::string& reason) {
+  worker_.reset();
+  calls_.disconnect();
+  metrics::SupervisorStats& stats = services_.metrics.supervisor();
+  stats.worker_restarts.add();
+  services_.variants.blame(page_.stats().loading.get());
+
+  std::vector<Tenant*> suspects = snapshot();
+  std::erase_if(suspects, [](Tenant* tenant) { return !tenant->rings().in_flight(); });
+  log::warn("the worker of the {} domain of {} died with {} of {} clients in flight: {}", to_string(kind_),
+            identity_, suspects.size(), tenants_.size(), reason);
+  const std::uint64_t overdue = std::exchange(overdue_client_, 0);
+  for (Tenant* tenant : snapshot()) {
+    std::string cause = "the worker died: " + reason;
+    if (tenant->id() == overdue) {
+      cause = fmt::format("it passed its time limit of {} ms",
+                          tenant->time_limit() / std::chrono::milliseconds(1));
+    }
+    if (tenant->rings().recover(cause, tenant->id() != overdue, suspects.size() == 1))
+      stats.aborted_batches.add();
+    tenant->detach();
+  }
+  // First, so that the standby goes to the clients that stay.
+  acquire_worker();
+  if (overdue != 0) std::erase_if(suspects, [&](const Tenant* tenant) { return tenant->id() != overdue; });
+  std::erase_if(suspects, [](const Tenant* tenant) { return tenant->closing(); });
+  events_.fault(*this, suspects);
+  events_.health_changed();
+}
+
+void Domain::tick(TimePoint now) {
+  if (!outage_.ok()) {
+    for (Tenant* tenant : snapshot()) tenant->fail_waiting(outage_);
+    calls_.fail_all(outage_);
+  }
+  Duration longest{};
+  for (const auto& [id, tenant] : tenants_) {
+    // A batch that is only held up by another has run for less time than that one.
+    const Duration running = tenant->rings().running_for(now);
+    if (!worker_ || running < tenant->time_limit() || running <= longest) continue;
+    if (overdue_client_ != 0 && longest == Duration()) return;
+    longest = running;
+    overdue_client_ = id;
+    worker_->kill("a batch passed its time limit");
+  }
+}
+
+}  // namespace gantry::supervisor

@@ -1,0 +1,77 @@
+// One worker and its clients, all of one identity. When the worker dies, the domain gets another and gives it
+// everything again. Only the supervisor's thread uses it.
+#pragma once
+
+#include <map>
+
+#include "gantry/v1/admin.pb.h"
+#include "server/supervisor/tenant.h"
+
+namespace gantry::supervisor {
+
+class Domain final : public VariantStore::Holder {
+ public:
+  enum class Kind : std::uint8_t {
+    kShared,     // Where an identity's clients start.
+    kProbation,  // Some of the suspects of repeated faults.
+    kIsolated,   // One client that has faulted alone.
+    kOwn,        // One client that asked for it.
+  };
+
+  struct Events {
+    // The worker has died with these clients' batches in flight. They may be moved from inside the call.
+    std::function<void(Domain&, const std::vector<Tenant*>&)> fault;
+    std::function<void()> health_changed;
+  };
+
+  Domain(Services& services, std::string identity, Kind kind, const metrics::WorkerPage& page, Events events);
+  ~Domain() override;
+
+  const std::string& identity() const override { return identity_; }
+  Kind kind() const { return kind_; }
+  const metrics::WorkerPage& page() const { return page_; }
+  const std::map<std::uint64_t, Tenant*>& tenants() const { return tenants_; }
+  bool serving() const { return worker_ != nullptr; }
+  // It has no client, expects none, and owes no answer.
+  bool unused() const { return tenants_.empty() && arrivals_ == 0 && calls_.empty(); }
+  TimePoint last_used() const { return last_used_; }
+  void describe(v1::DomainInfo& info) const;
+
+  // For tenants.
+  void add(Tenant& tenant);
+  void remove(Tenant& tenant);
+  void expect_arrival(int change) { arrivals_ += change; }
+
+  void call(protocol::ToWorker request, OnAnswer on_answer) {
+    calls_.call(std::move(request), std::move(on_answer));
+  }
+  // Enforces time limits, and fails what waits while no worker can start. Call it often.
+  void tick(TimePoint now);
+
+ private:
+  void deliver(protocol::Compiled compiled) override;
+  void acquire_worker();
+  void take_over(std::unique_ptr<WorkerProcess> worker);
+  void on_news(const protocol::FromWorker& news);
+  void on_death(const std::string& reason);
+  // A copy, since tenants leave from inside the calls made on them.
+  std::vector<Tenant*> snapshot() const;
+
+  Services& services_;
+  std::string identity_;
+  Kind kind_;
+  const metrics::WorkerPage& page_;
+  Events events_;
+  std::unique_ptr<WorkerProcess> worker_;
+  CallQueue calls_;
+  loop::Timer retry_;
+  Status outage_;  // Why the last worker failed to start.
+  std::map<std::uint64_t, Tenant*> tenants_;
+  int arrivals_ = 0;
+  TimePoint last_used_ = Clock::now();
+  std::uint64_t overdue_client_ = 0;  // Whose batch the watchdog has killed the worker for.
+};
+
+std::string_view to_string(Domain::Kind kind);
+
+}  // namespace gantry::supervisor

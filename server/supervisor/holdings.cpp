@@ -1,0 +1,92 @@
+// What kernels and buffers have in common. The requests are in holdings_kernels.cpp and holdings_buffers.cpp.
+#include "server/supervisor/holdings.h"
+
+namespace gantry::supervisor {
+
+Holdings::Holdings(Services& services, std::uint64_t client, const ClientRings& rings, CallQueue& calls,
+                   Respond respond)
+    : services_(services),
+      client_(client),
+      rings_(rings),
+      calls_(calls),
+      respond_(std::move(respond)),
+      arena_(services.device_memory, services.host_memory) {}
+
+Holdings::~Holdings() { services_.metrics.supervisor().buffer_bytes.subtract(buffer_bytes_); }
+
+void Holdings::handle(v1::AttachRequest request) {
+  const Status status = [&]() -> Status {
+    switch (request.request_case()) {
+      case v1::AttachRequest::kDefineKernel:
+        return define_kernel(std::move(*request.mutable_define_kernel()));
+      case v1::AttachRequest::kReloadKernel:
+        return reload_kernel(request.reload_kernel());
+      case v1::AttachRequest::kEvictKernel:
+        return evict_kernel(Handle(request.evict_kernel().handle()));
+      case v1::AttachRequest::kReleaseKernel:
+        return release_kernel(Handle(request.release_kernel().handle()));
+      case v1::AttachRequest::kCreateBuffer:
+        return create_buffer(request.create_buffer());
+      case v1::AttachRequest::kFreeBuffer:
+        return free_buffer(Handle(request.free_buffer().handle()));
+      case v1::AttachRequest::kWriteBuffer:
+        return write_buffer(std::move(*request.mutable_write_buffer()));
+      case v1::AttachRequest::kReadBuffer:
+        return read_buffer(request.read_buffer());
+      case v1::AttachRequest::kHello:
+        return invalid("this client has said hello already");
+      case v1::AttachRequest::kSubmit:
+        return invalid("a shared-memory client submits through its ring");
+      default:
+        return {Code::kUnimplemented, "the request is empty, or newer than this daemon"};
+    }
+  }();
+  if (!status.ok()) respond(status);
+}
+
+void Holdings::describe(protocol::AddClient& client) const {
+  for (const auto& [handle, kernel] : kernels_) {
+    protocol::Kernel& message = *client.add_kernels();
+    message.set_handle(handle.value());
+    *message.mutable_program() = kernel.definition->program;
+    message.set_last_batch(kernel.last_batch);
+  }
+  for (const auto& [handle, buffer] : buffers_) {
+    protocol::Buffer& message = *client.add_buffers();
+    message.set_handle(handle.value());
+    message.set_address(buffer.placement.address);
+    message.set_size(buffer.size);
+    message.set_last_batch(buffer.last_batch);
+  }
+}
+
+// The limits on kernels and buffers leave a slot free.
+Handle Holdings::new_handle() {
+  return {static_cast<std::uint32_t>(slots_.allocate(1).value()), ++services_.handle_generation};
+}
+
+void Holdings::retire(Handle handle, std::uint64_t& last_batch, const std::function<void()>& drained) {
+  protocol::ToWorker request;
+  request.mutable_retire()->set_handle(handle.value());
+  request.mutable_retire()->set_batch(std::min(rings_.submitted(), kEveryBatch - 1));
+  last_batch = request.retire().batch();
+  protocol::ToWorker drain;
+  *drain.mutable_drain() = request.retire();
+  // Neither can fail unless there is no worker, and then nothing uses the handle.
+  call(std::move(request), [this](const Answer& /*answer*/) { respond(v1::AttachResponse()); });
+  call(std::move(drain), [this, handle, drained](const Answer& /*answer*/) {
+    slots_.release(handle.slot(), 1);
+    drained();
+  });
+}
+
+void Holdings::call(protocol::ToWorker request, OnAnswer on_answer) {
+  request.set_client(client_);
+  calls_.call(std::move(request), std::move(on_answer));
+}
+
+void Holdings::respond(const Answer& answer, v1::AttachResponse response) const {
+  answer.status.ok() ? respond(std::move(response)) : respond(answer.status);
+}
+
+}  // namespace gantry::supervisor

@@ -1,0 +1,101 @@
+#include "server/supervisor/holdings.h"
+
+namespace gantry::supervisor {
+
+Status Holdings::define_kernel(v1::KernelDefinition kernel) {
+  const Limits& limits = services_.settings.limits;
+  if (kernels_.size() >= limits.kernels)
+    return over_limit("kernels for a client", limits.kernels, "--max-kernels");
+  const auto definition = define(std::move(kernel), services_.toolchain, limits.source_bytes);
+  GANTRY_TRY(definition);
+  const Handle handle = new_handle();
+  // Recorded early, since the worker may want a variant of it before its answer is read. Adding it twice
+  // does no harm.
+  kernels_[handle] = {*definition};
+  protocol::ToWorker request;
+  request.mutable_add_kernel()->set_handle(handle.value());
+  *request.mutable_add_kernel()->mutable_program() = (*definition)->program;
+  request.mutable_add_kernel()->set_last_batch(kEveryBatch);
+  call(std::move(request), [this, handle](const Answer& answer) {
+    if (!answer.status.ok()) {
+      kernels_.erase(handle);
+      slots_.release(handle.slot(), 1);
+    }
+    v1::AttachResponse response;
+    response.mutable_kernel()->set_handle(handle.value());
+    respond(answer, std::move(response));
+  });
+  return {};
+}
+
+Status Holdings::reload_kernel(const v1::ReloadKernel& request) {
+  const Handle handle(request.handle());
+  const auto kernel = find_kernel(handle);
+  GANTRY_TRY(kernel);
+  v1::KernelDefinition changed = (*kernel)->definition->kernel;
+  changed.set_code(request.code());
+  const auto next = define(std::move(changed), services_.toolchain, services_.settings.limits.source_bytes);
+  GANTRY_TRY(next);
+  reload(handle, *next, rings_.submitted(),
+         [this](const Status& status) { respond({status}, cache_change(0)); });
+  return {};
+}
+
+void Holdings::reload(Handle handle, SharedDefinition next, std::uint64_t after,
+                      const std::function<void(const Status&)>& done) {
+  kernels_.at(handle).reloading.push_back(next);
+  protocol::ToWorker request;
+  request.mutable_reload()->set_handle(handle.value());
+  request.mutable_reload()->set_after(after);
+  *request.mutable_reload()->mutable_program() = next->program;
+  call(std::move(request), [this, handle, next = std::move(next), done](const Answer& answer) {
+    if (const auto kernel = kernels_.find(handle); kernel != kernels_.end()) {
+      std::erase(kernel->second.reloading, next);
+      if (answer.status.ok()) kernel->second.definition = next;
+    }
+    done(within("reload of " + next->kernel.name(), answer.status));
+  });
+}
+
+Status Holdings::evict_kernel(Handle handle) {
+  const auto kernel = find_kernel(handle);
+  GANTRY_TRY(kernel);
+  protocol::ToWorker request;
+  request.mutable_evict()->add_digests((*kernel)->definition->program.digest());
+  call(std::move(request),
+       [this](const Answer& answer) { respond(answer, cache_change(answer.message.evicted())); });
+  return {};
+}
+
+Status Holdings::release_kernel(Handle handle) {
+  const auto kernel = find_kernel(handle);
+  GANTRY_TRY(kernel);
+  retire(handle, (*kernel)->last_batch, [this, handle] { kernels_.erase(handle); });
+  return {};
+}
+
+Result<Holdings::Kernel*> Holdings::find_kernel(Handle handle) {
+  const auto found = kernels_.find(handle);
+  if (found == kernels_.end() || found->second.last_batch != kEveryBatch)
+    return unknown_handle("kernel", handle);
+  return &found->second;
+}
+
+SharedDefinition Holdings::find_definition(const std::string& digest) const {
+  for (const auto& [handle, kernel] : kernels_) {
+    if (kernel.definition->program.digest() == digest) return kernel.definition;
+    for (const SharedDefinition& next : kernel.reloading) {
+      if (next->program.digest() == digest) return next;
+    }
+  }
+  return nullptr;
+}
+
+v1::AttachResponse Holdings::cache_change(std::uint64_t evicted) const {
+  v1::AttachResponse response;
+  response.mutable_cache_change()->set_evicted(evicted);
+  response.mutable_cache_change()->set_epoch(services_.metrics.epoch());
+  return response;
+}
+
+}  // namespace gantry::supervisor

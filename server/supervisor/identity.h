@@ -1,0 +1,17 @@
+// Who a client is: an OS user, or the name in a certificate. Identities share no domain and no variant.
+#pragma once
+
+#include <string>
+
+namespace gantry::supervisor {
+
+struct Identity {
+  // "uid:1000", "cert:NAME" or "anonymous".
+  std::string name;
+  // May list, evict and clear for every identity.
+  bool administrator = false;
+
+  bool may_manage(const std::string& owner) const { return administrator || owner == name; }
+};
+
+}  // namespace gantry::supervisor

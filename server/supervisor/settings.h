@@ -1,0 +1,41 @@
+// How the supervisor behaves. gantryd's flags set these; docs/operations.md describes them.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "common/clock.h"
+
+namespace gantry::supervisor {
+
+struct Limits {
+  std::uint64_t clients = 1024;
+  std::uint64_t domains = 8;
+  std::uint64_t variants = 4096;  // In each domain.
+  std::uint64_t source_bytes = 16 << 20;
+  std::uint64_t batch_items = 16384;
+  // For each client.
+  std::uint64_t kernels = 4096;
+  std::uint64_t buffers = 65536;
+  std::uint64_t buffer_bytes = std::uint64_t{256} << 30;
+  std::uint64_t queued_compiles = 1024;
+  // For each compiler process.
+  std::uint64_t compile_memory = std::uint64_t{8} << 30;
+  std::chrono::milliseconds compile_time{120'000};
+  std::chrono::milliseconds batch_time{30'000};
+};
+
+struct Settings {
+  std::string device = "auto";
+  std::string cache_dir;
+  bool replay = true;
+  bool standby = true;
+  int compilers = std::clamp(usable_cpus() / 2, 3, 16);
+  std::chrono::microseconds spin = default_spin();
+  std::chrono::milliseconds load_wait{5'000};
+  std::chrono::milliseconds probation_time{60'000};
+  std::chrono::milliseconds drain_time{20'000};
+  Limits limits;
+};
+
+}  // namespace gantry::supervisor

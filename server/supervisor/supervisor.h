@@ -1,0 +1,43 @@
+// The daemon's state: its clients, their domains, and what they share. It never touches CUDA.
+// Both sockets lead here. Only the event loop's thread uses it.
+#pragma once
+
+#include "server/supervisor/probation.h"
+
+namespace gantry::supervisor {
+
+class Supervisor {
+ public:
+  Supervisor(loop::EventLoop& loop, const Settings& settings, metrics::Registry& metrics,
+             std::function<void(bool)> on_health);
+
+  // Opens the device and asks the compiler for its version. `owner` is the daemon's own user.
+  void start(const std::string& owner, std::function<void(const Status&)> started);
+  // Lets submitted batches finish, for a limited time, and drops every client. A second call cuts
+  // the wait short.
+  void drain(loop::Callback drained);
+  bool serving() const { return domains_.serving() && !drained_; }
+
+  // Takes a client's first request. The peer gets its response later.
+  Result<Tenant*> admit(const Identity& identity, const v1::AttachRequest& request, bool grpc, Peer& peer);
+
+  Services& services() { return services_; }
+  Domains& domains() { return domains_; }
+
+ private:
+  void use_device(const protocol::Ready& ready);
+  void tick();
+  void finish_drain();
+
+  Services services_;
+  std::function<void(bool)> on_health_;
+  std::map<std::uint64_t, Tenant> tenants_;
+  Domains domains_;
+  Probation probation_;
+  loop::Timer ticker_;
+  loop::Timer drain_timer_;
+  std::optional<loop::Callback> drained_;  // Set from the start of the drain.
+  std::uint64_t admitted_ = 0;
+};
+
+}  // namespace gantry::supervisor

@@ -1,0 +1,151 @@
+#include "server/supervisor/tenant.h"
+
+#include "common/messages.h"
+#include "server/supervisor/domain.h"
+
+namespace gantry::supervisor {
+
+Tenant::Tenant(Services& services, Options options, ClientRings rings, Descriptors producer, Peer& peer,
+               Domain& domain, loop::Callback finished)
+    : services_(services),
+      options_(std::move(options)),
+      rings_(std::move(rings)),
+      peer_(&peer),
+      domain_(&domain),
+      finished_(std::move(finished)),
+      holdings_(services, id(), rings_, calls_, std::bind_front(&Tenant::respond, this)) {
+  protocol::ToWorker barrier = request();
+  barrier.mutable_drain();
+  calls_.call(std::move(barrier), [this, ends = std::make_shared<Descriptors>(std::move(producer))](
+                                      const Answer& answer) {
+    if (!answer.status.ok()) return drop(answer.status);
+    v1::AttachResponse response;
+    *response.mutable_welcome()->mutable_device() = services_.device;
+    respond(std::move(response), std::array{ends->at(0).get(), ends->at(1).get(), ends->at(2).get()});
+  });
+  domain.add(*this);
+}
+
+Duration Tenant::time_limit() const {
+  const std::chrono::milliseconds limit = services_.settings.limits.batch_time;
+  const std::uint64_t asked = options_.hello.batch_time_limit_ms();
+  return asked != 0 && std::cmp_less(asked, limit.count()) ? std::chrono::milliseconds(asked) : limit;
+}
+
+void Tenant::respond(Result<v1::AttachResponse> response, std::span<const int> descriptors) {
+  v1::AttachResponse message = response.ok() ? std::move(*response) : v1::AttachResponse();
+  set_error(message, response.status());
+  if (peer_ != nullptr) peer_->respond(std::move(message), descriptors);
+}
+
+protocol::ToWorker Tenant::request() const {
+  protocol::ToWorker message;
+  message.set_client(id());
+  return message;
+}
+
+void Tenant::close() {
+  if (closing()) return;
+  peer_ = nullptr;
+  services_.metrics.supervisor().clients.subtract();
+  rings_.hang_up();
+  leave_if_wanted();
+}
+
+void Tenant::drop(const Status& reason) {
+  Peer* peer = peer_;
+  close();
+  if (peer != nullptr) peer->dropped(reason);
+}
+
+void Tenant::drain_and_drop(const Status& reason) {
+  protocol::ToWorker drain = request();
+  drain.mutable_drain()->set_batch(rings_.submitted());
+  calls_.call(std::move(drain), [this, reason](const Answer& /*answer*/) { drop(reason); });
+}
+
+void Tenant::move_to(Domain& domain) {
+  if (closing() || &domain == &this->domain()) return;
+  domain.expect_arrival(+1);
+  if (destination_ != nullptr) destination_->expect_arrival(-1);
+  destination_ = &domain;
+  leave_if_wanted();
+}
+
+void Tenant::attach(WorkerProcess& worker) {
+  worker_ = &worker;
+  state_ = State::kAttaching;
+  const auto check = [this](const Answer& answer) {
+    if (!answer.status.ok()) drop(within("the worker cannot take this client", answer.status));
+  };
+  for (const auto& [address, segment] : holdings_.arena().segments()) {
+    if (!segment.descriptor.valid()) continue;
+    protocol::ToWorker map = request();
+    *map.mutable_map_segment() = segment.extent;
+    worker.call(std::move(map), std::array{segment.descriptor.get()}, check);
+  }
+  protocol::ToWorker add = request();
+  add.mutable_add_client()->set_fallback(options_.hello.fallback());
+  add.mutable_add_client()->set_grpc(options_.grpc);
+  holdings_.describe(*add.mutable_add_client());
+  worker.call(std::move(add), rings_.for_worker(), [this, check](const Answer& answer) {
+    check(answer);
+    state_ = State::kAttached;
+    wants_to_leave() ? leave_if_wanted() : calls_.connect(*worker_);
+  });
+}
+
+void Tenant::detach() {
+  worker_ = nullptr;
+  state_ = State::kDetached;
+  calls_.disconnect();
+  leave_if_wanted();
+}
+
+void Tenant::fail_waiting(const Status& reason) {
+  rings_.drop_waiting(reason.message());
+  calls_.fail_all(reason);
+}
+
+void Tenant::leave_if_wanted() {
+  if (!wants_to_leave()) return;
+  if (state_ == State::kDetached) return left();
+  if (state_ != State::kAttached) return;
+  state_ = State::kLeaving;
+  calls_.pause();
+  protocol::ToWorker remove = request();
+  remove.mutable_remove_client();
+  worker_->call(std::move(remove), {}, [this](const Answer& /*answer*/) { unmap_all(); });
+}
+
+// Its addresses may be used again only once this worker has let go of them.
+void Tenant::unmap_all() {
+  calls_.disconnect();
+  const auto& segments = holdings_.arena().segments();
+  if (segments.empty()) return left();
+  const auto remaining = std::make_shared<std::size_t>(segments.size());
+  for (const auto& [address, segment] : segments) {
+    protocol::ToWorker unmap = request();
+    *unmap.mutable_unmap_segment() = segment.extent;
+    worker_->call(std::move(unmap), {}, [this, remaining](const Answer& /*answer*/) {
+      if (--*remaining == 0) left();
+    });
+  }
+}
+
+void Tenant::left() {
+  worker_ = nullptr;
+  state_ = closing() ? State::kGone : State::kDetached;
+  domain_->remove(*this);
+  if (destination_ != nullptr) {
+    domain_ = std::exchange(destination_, nullptr);
+    domain_->expect_arrival(-1);
+  }
+  if (!closing()) return domain_->add(*this);
+  services_.loop.post([this] {
+    calls_.fail_all({Code::kCancelled, "the client has gone"});
+    std::exchange(finished_, {})();
+  });
+}
+
+}  // namespace gantry::supervisor

@@ -1,0 +1,86 @@
+// One client in the supervisor, from its hello until all that it owned is freed. It outlives workers, and can
+// move from one domain to another. Only the supervisor's thread uses it.
+#pragma once
+
+#include "server/supervisor/holdings.h"
+#include "server/supervisor/identity.h"
+
+namespace gantry::supervisor {
+
+class Domain;
+
+// A client's connection, over either socket.
+class Peer {
+ public:
+  virtual ~Peer() = default;
+  // The descriptors are borrowed for the call.
+  virtual void respond(v1::AttachResponse response, std::span<const int> descriptors) = 0;
+  // The daemon has closed the tenant, which must not be used again.
+  virtual void dropped(const Status& reason) = 0;
+};
+
+class Tenant {
+ public:
+  struct Options {
+    std::uint64_t id = 0;
+    Identity identity;
+    v1::Hello hello;
+    bool grpc = false;
+  };
+
+  // Joins the domain, and then welcomes the peer with the producer's descriptors. `finished` is posted to
+  // the loop when it can be destroyed.
+  Tenant(Services& services, Options options, ClientRings rings, Descriptors producer, Peer& peer,
+         Domain& domain, loop::Callback finished);
+  Tenant(const Tenant&) = delete;
+  Tenant& operator=(const Tenant&) = delete;
+
+  // For the peer. It sends the next request after the response, and nothing after close().
+  void handle(v1::AttachRequest request) { holdings_.handle(std::move(request)); }
+  void close();
+
+  void drop(const Status& reason);
+  // Drops it once the batches that it has submitted so far are done.
+  void drain_and_drop(const Status& reason);
+  // Its batches pause meanwhile, and none is lost.
+  void move_to(Domain& domain);
+
+  // For its domain.
+  void attach(WorkerProcess& worker);
+  void detach();
+  // No worker can be had: fails what waits for one.
+  void fail_waiting(const Status& reason);
+
+  std::uint64_t id() const { return options_.id; }
+  const Identity& identity() const { return options_.identity; }
+  bool closing() const { return peer_ == nullptr; }
+  // Where it is, or is going.
+  Domain& domain() const { return destination_ != nullptr ? *destination_ : *domain_; }
+  Duration time_limit() const;
+  ClientRings& rings() { return rings_; }
+  Holdings& holdings() { return holdings_; }
+
+ private:
+  enum class State : std::uint8_t { kDetached, kAttaching, kAttached, kLeaving, kGone };
+
+  void respond(Result<v1::AttachResponse> response, std::span<const int> descriptors);
+  protocol::ToWorker request() const;
+  bool wants_to_leave() const { return closing() || destination_ != nullptr; }
+  void leave_if_wanted();
+  void unmap_all();
+  void left();
+
+  Services& services_;
+  Options options_;
+  ClientRings rings_;
+  Peer* peer_;
+  Domain* domain_;
+  Domain* destination_ = nullptr;
+  loop::Callback finished_;
+  CallQueue calls_;
+  Holdings holdings_;
+  State state_ = State::kDetached;
+  WorkerProcess* worker_ = nullptr;
+};
+
+}  // namespace gantry::supervisor

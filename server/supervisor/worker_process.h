@@ -1,0 +1,55 @@
+// A running gantry-worker, and the socket to it. Only the supervisor's thread uses it.
+// Destruction kills the process.
+#pragma once
+
+#include <unordered_map>
+
+#include "common/process.h"
+#include "server/loop/link.h"
+#include "server/protocol/worker.pb.h"
+
+namespace gantry::supervisor {
+
+struct Answer {
+  Status status;
+  protocol::FromWorker message{};
+  Descriptors descriptors{};
+};
+
+using OnAnswer = std::function<void(Answer)>;
+
+class WorkerProcess {
+ public:
+  struct Events {
+    // A message that answers no call.
+    std::function<void(const protocol::FromWorker&)> news;
+    // The process and its work on the device are gone, for this reason. It may destroy the object.
+    std::function<void(const std::string&)> ended;
+  };
+
+  static Result<std::unique_ptr<WorkerProcess>> start(loop::EventLoop& loop, const std::string& device);
+
+  void set_events(Events events) { events_ = std::move(events); }
+  pid_t pid() const { return process_.pid(); }
+
+  // If the worker dies first, there is no answer.
+  void call(protocol::ToWorker request, std::span<const int> descriptors = {}, OnAnswer on_answer = {});
+  void kill(const std::string& reason);
+
+ private:
+  WorkerProcess(loop::EventLoop& loop, Process process, Descriptor socket)
+      : process_(std::move(process)), link_(loop, std::move(socket)), timer_(loop) {}
+
+  void receive();
+  void await_exit();
+
+  Process process_;
+  loop::Link link_;
+  loop::Timer timer_;
+  Events events_;
+  std::string reason_;
+  std::uint64_t calls_ = 0;
+  std::unordered_map<std::uint64_t, OnAnswer> unanswered_;
+};
+
+}  // namespace gantry::supervisor
