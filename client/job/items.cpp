@@ -142,7 +142,7 @@ Status add_items(Batch& batch, std::span<const Item> items, Resources& resources
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Status added =
         std::visit([&](const auto& item) { return add_item(batch, item, resources); }, items[i]);
-    if (!added.ok()) return within(fmt::format("batch[{}]", i), added);
+    if (!added.ok()) return within(fmt::format("item {}", i), added);
   }
   return {};
 }
