@@ -46,7 +46,8 @@ Result<Arg> scalar_argument(const Argument& argument, const Param& param) {
     return invalid("{} takes a number, not the string '{}'", to_string(param.type), *text);
   }
   const auto* literal = std::get_if<Literal>(&argument);
-  if (literal == nullptr) return invalid("{} takes a single value", to_string(param.type));
+  if (literal == nullptr)
+    return invalid("{} takes a number, not null, a list or an object", to_string(param.type));
   const auto number = to_number(*literal);
   GANTRY_TRY(number);
   return std::visit([](auto value) { return Arg(value); }, *number);

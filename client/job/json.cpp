@@ -39,6 +39,10 @@ std::string syntax_cause(std::string_view rest, const std::string& token, std::s
   if (rest.starts_with("NaN") || rest.starts_with("Infinity")) {
     return R"(write a number that is not finite as the string "nan", "inf" or "-inf")";
   }
+  if (rest.starts_with("```")) return "a Markdown code fence is not JSON; remove it";
+  if (rest.starts_with('#')) return "a comment starts with //, not #";
+  if (has(message, "invalid literal"))
+    return "bad JSON: any word but true, false and null needs double quotes";
   // The token can be as long as the file.
   const std::string last_read = "; last read: '" + token + "'";
   if (const auto at = message.find(last_read); at != std::string::npos) message.erase(at, last_read.size());

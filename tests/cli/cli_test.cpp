@@ -215,6 +215,7 @@ TEST_P(CliRun, KeepsGoingPastMistakesThatChangeNothing) {
       {saxpy(R"("x": "z", "a": 1, "n": 4)"), "INVALID_ARGUMENT.*no buffer 'z'"},
       {saxpy(R"("x": 4096, "a": 1, "n": 4)"), "INVALID_ARGUMENT.*'x': a pointer is"},
       {saxpy(R"("x": "x", "a": "x", "n": 4)"), "INVALID_ARGUMENT.*'a': f32 takes a number"},
+      {saxpy(R"("x": "x", "a": null, "n": 4)"), "INVALID_ARGUMENT.*'a': f32 takes a number, not null"},
       {saxpy(R"("x": "x", "a": 1, "n": 2147483648)"), "INVALID_ARGUMENT.*2147483648 does not fit"},
       {saxpy(R"("x": "x", "a": 1, "n": 18446744073709551617)"), "INVALID_ARGUMENT.*18446744073709551617"},
       {saxpy(R"("x": {"buffer": "x", "offset": -4}, "a": 1, "n": 4)"), "INVALID_ARGUMENT.*offset: -4"},
