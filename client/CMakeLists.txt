@@ -1,7 +1,9 @@
 add_library(gantry_client STATIC
+  src/admin_calls.cpp
+  src/attach_stream.cpp
   src/batch.cpp
   src/client.cpp
-  src/grpc_calls.cpp
+  src/grpc_connection.cpp
   src/grpc_session.cpp
   src/handles.cpp
   src/host_mirror.cpp

@@ -23,7 +23,13 @@ inline constexpr std::uint32_t kRingVersion = 1;
 inline constexpr std::size_t kSlots = 256;
 inline constexpr std::size_t kCacheLine = 64;
 
-enum BatchFlag : std::uint32_t { kReport = 1, kSpecialize = 2, kSafeToRetry = 4, kAllBatchFlags = 7 };
+enum BatchFlag : std::uint32_t {
+  kReport = 1,
+  kSpecialize = 2,
+  kSafeToRetry = 4,
+  kPrepare = 8,
+  kAllBatchFlags = 15
+};
 
 struct alignas(kCacheLine) Slot {
   std::atomic<std::uint64_t> number;  // Stored last.

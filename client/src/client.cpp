@@ -24,6 +24,7 @@ void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
   kernel.set_keep_restrict(spec.keep_restrict);
   kernel.set_name(spec.name);
   kernel.set_file(spec.file);
+  kernel.set_cap_variants(spec.cap_variants);
 }
 
 // Protobuf would refuse the whole message, and the connection would end with it.
@@ -169,6 +170,8 @@ Ticket Client::submit(const Batch& batch, const SubmitOptions& options) {
 Ticket Client::specialize(const Batch& batch) {
   return send(session_, batch, wire::kReport | wire::kSpecialize);
 }
+
+Ticket Client::prepare(const Batch& batch) { return send(session_, batch, wire::kReport | wire::kPrepare); }
 
 std::uint64_t detail::last_epoch(const Client& client) { return Access::session(client)->last_epoch(); }
 

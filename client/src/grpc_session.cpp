@@ -49,9 +49,10 @@ class GrpcSession final : public Session {
     submit.set_report((flags & wire::kReport) != 0);
     submit.set_specialize((flags & wire::kSpecialize) != 0);
     submit.set_safe_to_retry((flags & wire::kSafeToRetry) != 0);
+    submit.set_prepare((flags & wire::kPrepare) != 0);
     submit.set_seen_abort(seen_abort());
     if (submitted() - done() == wire::kSlots) advance(done() + 1, TimePoint::max());
-    if (!submit.specialize()) {
+    if (!submit.specialize() && !submit.prepare()) {
       advance(mirror_.scan(items, done()), TimePoint::max());
       mirror_.attach(submit, submitted() + 1);
       GANTRY_TRY(send_large_inputs(submit));

@@ -65,6 +65,8 @@ void add_limits(CLI::App& app, supervisor::Limits& limits) {
   add_count(app, "--max-queued-compiles", limits.queued_compiles, 1 << 20,
             "Compiles that a client has waiting");
   add_size(app, "--max-buffer-bytes", limits.buffer_bytes, "Bytes in a client's buffers, as in 8GiB");
+  add_size(app, "--max-cache-bytes", limits.disk_cache_bytes,
+           "Bytes in the disk cache; the least recently used go first");
   add_size(app, "--max-source-bytes", limits.source_bytes, "Bytes of a kernel's source and headers");
   add_size(app, "--max-compile-memory", limits.compile_memory, "Address space of a compiler process");
   add_time(app, "--max-compile-ms", limits.compile_time, 1, "Time for one compile");
@@ -76,6 +78,8 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
   app.add_flag_callback(
       "--no-standby", [&] { settings.standby = false; },
       "Keep no spare worker: less device memory, slower recovery");
+  app.add_flag_callback(
+      "--no-disk-cache", [&] { settings.disk_cache = false; }, "Keep compiled kernels in memory only");
   app.add_option("--compilers", settings.compilers, "Compiler processes at one time")
       ->check(CLI::Range(2, 256).description(""))
       ->capture_default_str();
@@ -100,7 +104,9 @@ std::variant<Flags, int> parse_flags(int argc, char** argv) {
   app.add_option("--runtime-dir", flags.runtime_dir,
                  "For the sockets. Default: $GANTRY_RUNTIME_DIR, $XDG_RUNTIME_DIR/gantry or /tmp/gantry-UID")
       ->type_name("DIR");
-  app.add_option("--cache-dir", flags.settings.cache_dir, "For compiled kernels")->type_name("DIR");
+  app.add_option("--cache-dir", flags.settings.cache_dir,
+                 "For compiled kernels. Default: $XDG_CACHE_HOME/gantry or ~/.cache/gantry")
+      ->type_name("DIR");
   app.add_option_function<std::string>(
          "--metrics-listen",
          [&](const std::string& text) { flags.metrics = parse_loopback("--metrics-listen", text); },

@@ -6,62 +6,13 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
-#include "gantry/v1/service.grpc.pb.h"
-#include "server/frontend/attach_reactor.h"
+#include "server/frontend/grpc_service.h"
 
 namespace gantry::frontend {
-namespace {
-
-using Context = grpc::CallbackServerContext;
-
-class Service final : public v1::GantryService::CallbackService {
- public:
-  Service(supervisor::Supervisor& supervisor, supervisor::Admin& admin, supervisor::Identity identity)
-      : supervisor_(supervisor), admin_(admin), identity_(std::move(identity)) {}
-
- private:
-  grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>* Attach(Context* /*context*/) override {
-    return new AttachReactor(supervisor_, identity_);
-  }
-  grpc::ServerUnaryReactor* GetStatus(Context* context, const v1::GetStatusRequest* request,
-                                      v1::GetStatusResponse* response) override {
-    return forward(context, request, response);
-  }
-  grpc::ServerUnaryReactor* ListKernels(Context* context, const v1::ListKernelsRequest* request,
-                                        v1::ListKernelsResponse* response) override {
-    return forward(context, request, response);
-  }
-  grpc::ServerUnaryReactor* Evict(Context* context, const v1::EvictRequest* request,
-                                  v1::EvictResponse* response) override {
-    return forward(context, request, response);
-  }
-  grpc::ServerUnaryReactor* Clear(Context* context, const v1::ClearRequest* request,
-                                  v1::ClearResponse* response) override {
-    return forward(context, request, response);
-  }
-
-  template <typename Request, typename Response>
-  grpc::ServerUnaryReactor* forward(Context* context, const Request* request, Response* response) {
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    supervisor_.services().loop.post([this, reactor, request, response] {
-      admin_.handle(identity_, *request, [reactor, response](Result<Response> result) {
-        if (result.ok()) *response = std::move(*result);
-        reactor->Finish(to_grpc(result.status()));
-      });
-    });
-    return reactor;
-  }
-
-  supervisor::Supervisor& supervisor_;
-  supervisor::Admin& admin_;
-  supervisor::Identity identity_;
-};
-
-}  // namespace
 
 struct GrpcServer::Instance {
   Instance(supervisor::Supervisor& supervisor, supervisor::Admin& admin, const supervisor::Identity& identity)
-      : service(supervisor, admin, identity) {
+      : service(supervisor, admin, [identity](const auto& /*call*/) { return identity; }) {
     grpc::ServerBuilder builder;
     builder.RegisterService(&service);
     builder.SetMaxReceiveMessageSize(wire::kMaxRequestBytes);

@@ -65,9 +65,9 @@ bool RemoteBatches::try_submit(const v1::AttachRequest& request) {
   Flight flight{.request_id = request.id()};
   const auto items = prepare(submit, flight);
   flight.refusal = items.status();
-  const std::uint32_t flags = (submit.report() ? wire::kReport : 0U) |
-                              (submit.specialize() ? wire::kSpecialize : 0U) |
-                              (submit.safe_to_retry() ? wire::kSafeToRetry : 0U);
+  const std::uint32_t flags =
+      (submit.report() ? wire::kReport : 0U) | (submit.specialize() ? wire::kSpecialize : 0U) |
+      (submit.safe_to_retry() ? wire::kSafeToRetry : 0U) | (submit.prepare() ? wire::kPrepare : 0U);
   if (!ring_.try_submit(items.ok() ? *items : std::span<const std::byte>(), flags, submit.seen_abort(),
                         answered()))
     return false;

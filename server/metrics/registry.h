@@ -18,6 +18,7 @@ struct SupervisorStats {
   Count aborted_batches;
   Count compiles;
   Count compile_failures;
+  Count disk_errors;
 };
 
 // Shared memory for one domain's workers. A later domain reuses it, so that totals never fall.

@@ -68,6 +68,8 @@ struct WorkerStats {
   Count pdl_dropped;
   Count replays;
   Count graphs_built;
+  Count storms;
+  Count modules;  // Loaded now.
   Histogram load_wait;
   // The serial number of the variant being loaded, or 0. It shows which one crashed a worker.
   Count loading;

@@ -57,6 +57,7 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   program.set_uses_hints(content.find("GANTRY_DIV") != std::string::npos ||
                          content.find("GANTRY_ASSUME") != std::string::npos);
   program.set_orders_itself(kernel.orders_itself());
+  program.set_cap_variants(kernel.cap_variants());
   return std::make_shared<const Definition>(
       Definition{std::move(kernel), std::move(signature).value(), std::move(program)});
 }

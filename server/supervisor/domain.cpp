@@ -22,6 +22,7 @@ Domain::Domain(Services& services, std::string identity, Kind kind, const metric
 }
 
 Domain::~Domain() {
+  forget_worker();
   services_.workers.cancel(this);
   services_.variants.release_all(*this);
   services_.metrics.supervisor().domains.subtract();
@@ -73,7 +74,6 @@ void Domain::take_over(std::unique_ptr<WorkerProcess> worker) {
   assign.set_max_variants(settings.limits.variants);
   assign.set_load_wait_milliseconds(settings.load_wait.count());
   assign.set_max_batch_items(settings.limits.batch_items);
-  page_.stats().loading.set(0);
   worker_->call(std::move(request), std::array{page_.descriptor.get()});
 
   services_.variants.deliver_all(*this);
@@ -91,6 +91,14 @@ void Domain::deliver(protocol::Compiled compiled) {
 
 void Domain::on_news(const protocol::FromWorker& news) {
   for (const protocol::VariantKey& key : news.unloaded().keys()) services_.variants.release(*this, key);
+  if (news.has_storm()) {
+    const protocol::Storm& storm = news.storm();
+    log::warn(
+        "recompile storm: inferred hints have given kernel {} {} variants; parameter '{}' varies most, {}",
+        storm.kernel(), storm.variants(), storm.parameter(),
+        storm.capped() ? "and is now dynamic" : "so list it as dynamic or override its hint");
+  }
+  if (news.has_refused()) services_.variants.replace(*this, news.refused().client(), news.refused().key());
   if (!news.has_wanted()) return;
   const protocol::Wanted& wanted = news.wanted();
   const auto tenant = tenants_.find(wanted.client());
@@ -100,12 +108,18 @@ void Domain::on_news(const protocol::FromWorker& news) {
   services_.variants.want(*this, wanted.client(), definition, wanted.key());
 }
 
-void Domain::on_death(const std::string& reason) {
+void Domain::forget_worker() {
   worker_.reset();
   calls_.disconnect();
+  page_.stats().loading.set(0);
+  page_.stats().modules.set(0);
+}
+
+void Domain::on_death(const std::string& reason) {
   metrics::SupervisorStats& stats = services_.metrics.supervisor();
   stats.worker_restarts.add();
   services_.variants.blame(page_.stats().loading.get());
+  forget_worker();
 
   std::vector<Tenant*> suspects = snapshot();
   std::erase_if(suspects, [](Tenant* tenant) { return !tenant->rings().in_flight(); });

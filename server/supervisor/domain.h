@@ -52,6 +52,7 @@ class Domain final : public VariantStore::Holder {
   void deliver(protocol::Compiled compiled) override;
   void acquire_worker();
   void take_over(std::unique_ptr<WorkerProcess> worker);
+  void forget_worker();
   void on_news(const protocol::FromWorker& news);
   void on_death(const std::string& reason);
   // A copy, since tenants leave from inside the calls made on them.

@@ -12,6 +12,7 @@ struct Limits {
   std::uint64_t clients = 1024;
   std::uint64_t domains = 8;
   std::uint64_t variants = 4096;  // In each domain.
+  std::uint64_t disk_cache_bytes = std::uint64_t{1} << 30;
   std::uint64_t source_bytes = 16 << 20;
   std::uint64_t batch_items = 16384;
   // For each client.
@@ -27,7 +28,8 @@ struct Limits {
 
 struct Settings {
   std::string device = "auto";
-  std::string cache_dir;
+  std::string cache_dir;  // Empty for the user's own.
+  bool disk_cache = true;
   bool replay = true;
   bool standby = true;
   int compilers = std::clamp(usable_cpus() / 2, 3, 16);

@@ -27,6 +27,14 @@ void VariantStore::want(Holder& holder, std::uint64_t client, const SharedDefini
   release(holder, position);
 }
 
+void VariantStore::replace(Holder& holder, std::uint64_t client, const protocol::VariantKey& variant) {
+  const auto position = entries_.find(key_of(holder, variant));
+  if (position == entries_.end() || !position->second.image) return;
+  position->second.image.reset();
+  stats_.variants.subtract();
+  compile(position, client);
+}
+
 void VariantStore::compile(Position position, std::uint64_t client) {
   const auto request = [this, position] {
     stats_.compiles.add();

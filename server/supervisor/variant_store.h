@@ -43,6 +43,8 @@ class VariantStore {
   // Delivers the variant or the reason why there is none, now or when it has compiled.
   void want(Holder& holder, std::uint64_t client, const SharedDefinition& definition,
             const protocol::VariantKey& variant);
+  // The device has refused the copy that came from disk: compiles it, and delivers that.
+  void replace(Holder& holder, std::uint64_t client, const protocol::VariantKey& variant);
   void release(Holder& holder, const protocol::VariantKey& variant);
   void release_all(Holder& holder);
   // For a holder's new worker.

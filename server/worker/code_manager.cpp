@@ -54,6 +54,12 @@ void CodeManager::finish_load(Variant& variant, Result<std::unique_ptr<device::M
     shared_.cache.loaded(variant, {module->release(), unload});
   } else {
     if (const Status health = dispatcher_.health(); !health.ok()) link_.die(health);
+    if (variant.origin == Resolution::kDisk) {
+      variant.state = Variant::State::kCompiling;
+      protocol::FromWorker message;
+      describe(variant, *message.mutable_refused()->mutable_key());
+      return link_.send(std::move(message));
+    }
     report_unloaded({variant.shared_from_this()});
     shared_.cache.failed(variant, module.status());
   }

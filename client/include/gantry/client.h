@@ -101,6 +101,9 @@ class Client {
   Ticket submit(const Batch& batch, const SubmitOptions& options = {});
   // Resolves and compiles the batch's launches, and runs nothing. The ticket has a report.
   Ticket specialize(const Batch& batch);
+  // Also validates the batch and builds its graph, so that its first run is as fast as any other. The daemon
+  // does so again by itself after a reload or a recovery. It runs nothing, and the ticket has a report.
+  Ticket prepare(const Batch& batch);
 
   // For an event loop: after a Ticket::poll() that gives nothing, this becomes readable when a batch ends or
   // the daemon is gone. Do not read from it or close it.

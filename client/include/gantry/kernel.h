@@ -34,6 +34,8 @@ struct KernelSpec {
   std::string name{};
   // What compile errors call the code. Defaults to the name plus ".cu".
   std::string file{};
+  // When inferred hints take this handle past 32 variants, the parameter that varies most becomes dynamic.
+  bool cap_variants = false;
 };
 
 // Owns one launch site. Destroying it releases the site after the batches already submitted; the compiled
