@@ -15,3 +15,4 @@ target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_proto_gr
 
 add_subdirectory(job)
 add_subdirectory(cli)
+add_subdirectory(examples)

@@ -1,0 +1,41 @@
+// Deals random positions, and judges their evaluations against the reference. One thread uses it.
+//
+// The reference takes far longer than the network, so it runs once over a pool of positions, and batches are
+// drawn from the pool. That way every output of even the top rung is checked.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "client/examples/reference.h"
+#include "gantry/status.h"
+
+namespace gantry::example {
+
+// Rounding to half precision leaves a relative error of up to 2^-11, and the kernels do it 57 times from
+// input to output. Independent errors of that size add up to 4e-3 at most; one misplaced stone makes far
+// more.
+inline constexpr double kTolerance = 5e-3;
+
+class Checker {
+ public:
+  // The pool grows with the largest batch, up to a limit.
+  Checker(const Weights& weights, std::uint64_t seed, std::size_t most_positions);
+
+  // Also sets the evaluations to NaN, so that one which is not written fails.
+  void deal(std::span<Position> positions, std::span<Evaluation> evaluations);
+
+  // The norm of the difference from the reference over the norm of the reference, for positions from deal().
+  // It is DATA_LOSS if that is NaN or above the tolerance.
+  Result<double> judge(std::span<const Position> positions, std::span<const Evaluation> evaluations) const;
+
+ private:
+  std::mt19937_64 random_;
+  std::vector<Position> pool_;
+  std::vector<Reference::Outputs> expected_;
+};
+
+}  // namespace gantry::example

@@ -1,0 +1,52 @@
+#include "client/examples/forward.h"
+
+#include <span>
+#include <string>
+
+#include "common/files.h"
+
+namespace gantry::example {
+
+// The text of kernels/, which the build puts into the program.
+std::span<const EmbeddedFile> kernel_files();
+
+namespace {
+
+KernelSpec spec(const std::string& file, std::string entry, std::vector<std::string> params) {
+  KernelSpec kernel{.entry = std::move(entry), .params = std::move(params), .file = file};
+  for (const auto& [name, text] : kernel_files()) {
+    if (name == file) kernel.code = text;
+    if (!name.ends_with(".cu")) kernel.headers.emplace(name, text);
+  }
+  return kernel;
+}
+
+}  // namespace
+
+Kernels<KernelSpec> kernel_specs() {
+  return {
+      .embed = spec("tokens.cu", "embed", {"ptr out", "ptr cells", "ptr pieces", "ptr places", "i32 tokens"}),
+      .layer_norm =
+          spec("tokens.cu", "layer_norm", {"ptr out", "ptr in", "ptr gain", "ptr bias", "i32 tokens"}),
+      .linear = spec("linear.cu", "linear",
+                     {"ptr out", "ptr in", "ptr weight", "ptr bias", "i32 tokens", "i32 columns",
+                      "const i32 DEPTH", "const i32 EPILOGUE", "const i32 TILE_ROWS",
+                      "const i32 TILE_COLUMNS", "const i32 WARP_ROWS", "const i32 STAGES"}),
+      .attention = spec("attention.cu", "attention", {"ptr out", "ptr in"}),
+      .heads = spec("tokens.cu", "heads",
+                    {"ptr out", "ptr in", "ptr gain", "ptr bias", "ptr policy_weight", "ptr policy_bias",
+                     "ptr value_weight", "ptr value_bias"}),
+  };
+}
+
+std::vector<std::pair<BufferView*, std::size_t>> device_buffers(Memory& memory, std::size_t positions) {
+  const std::size_t column = positions * kTokens * sizeof(Half);
+  return {{&memory.positions, positions * sizeof(Position)},
+          {&memory.evaluations, positions * sizeof(Evaluation)},
+          {&memory.weights, layout().size * sizeof(Half)},
+          {&memory.residual, column * kWidth},
+          {&memory.normal, column * kWidth},
+          {&memory.wide, column * kHidden}};
+}
+
+}  // namespace gantry::example

@@ -1,0 +1,48 @@
+// The batch sizes that the network runs at. A batch of positions is padded to the next rung.
+//
+// Each rung is one fixed sequence of launches, so the daemon replays it as a graph. The rungs' token counts
+// have different hints and their GEMMs different tiles, so each kernel alternates between several variants.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "client/examples/kernels/shape.h"
+
+namespace gantry::example {
+
+// The share of a GEMM's output that a block makes; see kernels/linear.cu.
+struct Tile {
+  int rows;
+  int columns;
+  int warp_rows;
+  // The most slices of the operands that are on their way at once.
+  int stages;
+};
+
+struct Rung {
+  std::size_t positions;
+  Tile tile;
+
+  int tokens() const { return static_cast<int>(positions) * kTokens; }
+};
+
+// Each tile is the fastest of those tried on an H200.
+inline constexpr std::array<Rung, 6> kLadder{{
+    {1, {16, 32, 16, 8}},
+    {4, {16, 32, 16, 8}},
+    {16, {16, 32, 16, 8}},
+    {64, {32, 64, 16, 4}},
+    {256, {128, 128, 32, 3}},
+    {1024, {128, 128, 32, 3}},
+}};
+
+// The rungs that batches of up to `positions` need, or all of them.
+constexpr std::span<const Rung> ladder_for(std::size_t positions) {
+  std::size_t count = 1;
+  while (count < kLadder.size() && kLadder[count - 1].positions < positions) ++count;
+  return std::span(kLadder).first(count);
+}
+
+}  // namespace gantry::example

@@ -1,0 +1,131 @@
+// Runs the Connect Four network through a daemon at each rung of its ladder, and checks the results.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/examples/trial.h"
+#include "common/errors.h"
+
+namespace gantry::example {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+struct Options {
+  ConnectOptions connect;
+  std::uint64_t seed = 1;
+  std::size_t max_positions = 0;
+  std::string weights, save_weights, save_passes;
+};
+
+// Hops over the ladder, as a server's batches do. Gives each rung's median time from submit to done.
+Result<std::vector<Microseconds>> time_passes(Client& gpu, const Model& model, int rounds) {
+  std::vector<std::vector<Microseconds>> times(model.ladder().size());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      const Batch& pass = *model.pass(model.ladder()[i].positions).value();
+      const auto start = Clock::now();
+      GANTRY_TRY(gpu.submit(pass).wait());
+      times[i].emplace_back(Clock::now() - start);
+    }
+  }
+  std::vector<Microseconds> medians;
+  for (auto& rung : times) {
+    std::ranges::sort(rung);
+    medians.push_back(rung[rung.size() / 2]);
+  }
+  return medians;
+}
+
+void keep_pass(StoredTensors& passes, const Model& model, std::size_t count) {
+  passes[fmt::format("positions.{}", count)] =
+      StoredTensor::of<Position>("U8", {count, kCells}, model.positions().first(count));
+  passes[fmt::format("evaluations.{}", count)] =
+      StoredTensor::of<Evaluation>("F32", {count, kOutputs}, model.evaluations().first(count));
+}
+
+Status run(const Options& options) {
+  const Result<Weights> weights =
+      options.weights.empty() ? Weights::seeded(options.seed) : Weights::load(options.weights);
+  GANTRY_TRY(weights);
+  if (!options.save_weights.empty()) GANTRY_TRY(weights->save(options.save_weights));
+
+  auto gpu = connect(options.connect);
+  GANTRY_TRY(gpu);
+  const bool on_host = gpu->device().kind == "host";
+  const std::size_t usual_positions = on_host ? kLadder[1].positions : kLadder.back().positions;
+  const auto ladder = ladder_for(options.max_positions != 0 ? options.max_positions : usual_positions);
+  fmt::print("A Connect Four transformer of {} layers, on the {} device ({})\n", kLayers, gpu->device().kind,
+             gpu->device().name);
+
+  const auto model = Model::load(*gpu, *weights, ladder);
+  GANTRY_TRY(model);
+  Checker checker(*weights, options.seed, ladder.back().positions);
+  checker.deal(model->positions(), model->evaluations());
+  // This is the warm-up too: the daemon builds a graph in the background once it has seen a batch twice.
+  const auto times = time_passes(*gpu, *model, on_host ? 1 : 200);
+  GANTRY_TRY(times);
+
+  constexpr auto kRow = "{:>9} {:>7} {:>10} {:>8} {:>9} {:>9} {:>6} {:>8} {:>8}\n";
+  fmt::print(kRow, "positions", "tokens", "time (us)", "error", "launches", "site hits", "misses", "with PDL",
+             "replayed");
+  StoredTensors passes;
+  std::size_t misses = 0;
+  for (std::size_t i = 0; i < ladder.size(); ++i) {
+    const auto trial = run_trial(*gpu, *model, checker, ladder[i].positions);
+    GANTRY_TRY(trial);
+    fmt::print(kRow, ladder[i].positions, ladder[i].tokens(), fmt::format("{:.0f}", (*times)[i].count()),
+               fmt::format("{:.1e}", trial->error), trial->launches, trial->site_hits,
+               trial->launches - trial->site_hits, trial->with_pdl, trial->replayed ? "yes" : "no");
+    misses += trial->launches - trial->site_hits;
+    keep_pass(passes, *model, ladder[i].positions);
+  }
+  if (!options.save_passes.empty()) GANTRY_TRY(write_safetensors(options.save_passes, passes));
+  if (misses != 0) return error(Code::kInternal, "{} launches missed their sites after warm-up", misses);
+  fmt::print("Every rung matches the float64 reference, and after warm-up every launch was a site hit.\n");
+  return {};
+}
+
+}  // namespace
+}  // namespace gantry::example
+
+int main(int argc, char** argv) try {
+  using gantry::Transport;
+  gantry::example::Options options;
+  std::string transport = "shm";
+  CLI::App app("Runs a Connect Four network through gantryd, and checks it against a float64 reference.");
+  app.add_option("--runtime-dir", options.connect.runtime_dir, "Where the daemon's sockets are")
+      ->type_name("DIR");
+  app.add_option("--transport", transport)->check(CLI::IsMember({"shm", "grpc"}))->capture_default_str();
+  app.add_option("--seed", options.seed, "Of the positions, and of the weights without --weights")
+      ->capture_default_str();
+  app.add_option("--max-positions", options.max_positions,
+                 "Runs the rungs up to this batch size (default: all; 4 on the host device)")
+      ->check(CLI::Range(std::size_t{1}, gantry::example::kLadder.back().positions));
+  app.add_option("--weights", options.weights, "Reads the weights from a safetensors file")
+      ->type_name("FILE");
+  app.add_option("--save-weights", options.save_weights, "Writes the weights to a safetensors file")
+      ->type_name("FILE");
+  app.add_option("--save-passes", options.save_passes,
+                 "Writes each rung's inputs and outputs, for torch_check.py")
+      ->type_name("FILE");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  options.connect.transport = transport == "grpc" ? Transport::kGrpc : Transport::kSharedMemory;
+
+  const gantry::Status status = gantry::example::run(options);
+  if (!status.ok()) fmt::print(stderr, "gantry-example: {}\n", status.to_string());
+  return status.ok() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "gantry-example: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,65 @@
+#include "client/examples/model.h"
+
+#include <utility>
+
+#include "common/errors.h"
+
+namespace gantry::example {
+namespace {
+
+template <typename T>
+Status assign(T& to, Result<T> result) {
+  GANTRY_TRY(result);
+  to = std::move(*result);
+  return {};
+}
+
+}  // namespace
+
+Result<Model> Model::load(Client& gpu, const Weights& weights, std::span<const Rung> ladder) {
+  if (ladder.empty()) return invalid("the ladder has no rungs");
+  Model model;
+  model.ladder_.assign(ladder.begin(), ladder.end());
+  GANTRY_TRY(model.add_kernels(gpu));
+  GANTRY_TRY(model.add_buffers(gpu, ladder.back().positions));
+  GANTRY_TRY(gpu.write(model.memory_.weights, weights.values()));
+
+  // The variants of one batch compile side by side.
+  Batch all_rungs;
+  for (const Rung& rung : ladder) {
+    add_forward_pass(model.passes_.emplace_back(), model.kernels_, model.memory_, rung);
+    add_forward_pass(all_rungs, model.kernels_, model.memory_, rung);
+  }
+  GANTRY_TRY(gpu.specialize(all_rungs).wait());
+  return model;
+}
+
+Result<const Batch*> Model::pass(std::size_t count) const {
+  for (std::size_t i = 0; i < ladder_.size(); ++i) {
+    if (count <= ladder_[i].positions) return &passes_[i];
+  }
+  return invalid("{} positions are more than the top rung's {}", count, ladder_.back().positions);
+}
+
+Status Model::add_kernels(Client& gpu) {
+  const Kernels<KernelSpec> specs = kernel_specs();
+  GANTRY_TRY(assign(kernels_.embed, gpu.kernel(specs.embed)));
+  GANTRY_TRY(assign(kernels_.layer_norm, gpu.kernel(specs.layer_norm)));
+  GANTRY_TRY(assign(kernels_.linear, gpu.kernel(specs.linear)));
+  GANTRY_TRY(assign(kernels_.attention, gpu.kernel(specs.attention)));
+  return assign(kernels_.heads, gpu.kernel(specs.heads));
+}
+
+Status Model::add_buffers(Client& gpu, std::size_t positions) {
+  GANTRY_TRY(assign(host_positions_, gpu.host_buffer<Position>(positions)));
+  GANTRY_TRY(assign(host_evaluations_, gpu.host_buffer<Evaluation>(positions)));
+  memory_.host_positions = host_positions_;
+  memory_.host_evaluations = host_evaluations_;
+  for (const auto& [view, bytes] : device_buffers(memory_, positions)) {
+    GANTRY_TRY(assign(device_buffers_.emplace_back(), gpu.buffer<std::byte>(bytes)));
+    *view = device_buffers_.back();
+  }
+  return {};
+}
+
+}  // namespace gantry::example

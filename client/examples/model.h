@@ -1,0 +1,48 @@
+// The network on a Gantry client: its kernels, its buffers, and one ready batch for each rung.
+//
+//   std::ranges::copy(leaves, model.positions().begin());
+//   Status done = gpu.submit(*model.pass(leaves.size()).value()).wait();
+//   use(model.evaluations().first(leaves.size()));
+//
+// It belongs to its client's thread. All passes share the host buffers, so one is in flight at a time.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "client/examples/forward.h"
+#include "gantry/gantry.h"
+
+namespace gantry::example {
+
+class Model {
+ public:
+  // Uploads the weights, and compiles every variant that the rungs need. They are in rising order.
+  static Result<Model> load(Client& gpu, const Weights& weights, std::span<const Rung> ladder = kLadder);
+
+  // Each has room for the top rung.
+  std::span<Position> positions() const { return host_positions_.span(); }
+  std::span<Evaluation> evaluations() const { return host_evaluations_.span(); }
+
+  // The batch that evaluates the first `count` positions, and as padding those up to the next rung.
+  Result<const Batch*> pass(std::size_t count) const;
+
+  std::span<const Rung> ladder() const { return ladder_; }
+  const Memory& memory() const { return memory_; }
+
+ private:
+  Model() = default;
+  Status add_kernels(Client& gpu);
+  Status add_buffers(Client& gpu, std::size_t positions);
+
+  Kernels<Kernel> kernels_;
+  HostBuffer<Position> host_positions_;
+  HostBuffer<Evaluation> host_evaluations_;
+  std::vector<Buffer<std::byte>> device_buffers_;
+  Memory memory_;
+  std::vector<Rung> ladder_;
+  std::vector<Batch> passes_;
+};
+
+}  // namespace gantry::example

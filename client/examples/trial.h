@@ -1,0 +1,22 @@
+// One pass over fresh random positions, checked against the reference.
+#pragma once
+
+#include <cstddef>
+
+#include "client/examples/checker.h"
+#include "client/examples/model.h"
+
+namespace gantry::example {
+
+struct Trial {
+  double error = 0;
+  std::size_t launches = 0;
+  std::size_t site_hits = 0;
+  std::size_t with_pdl = 0;
+  bool replayed = false;
+};
+
+// The positions and their evaluations stay in the model.
+Result<Trial> run_trial(Client& gpu, const Model& model, Checker& checker, std::size_t positions);
+
+}  // namespace gantry::example
