@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <map>
+
+#include "bench/direct/cuda_program.h"
+#include "bench/direct/variants.h"
+#include "common/errors.h"
+
+namespace gantry::bench {
+namespace {
+
+// Releasing the context frees the stream, the modules and the memory.
+class CudaDirect final : public Direct {
+ public:
+  CudaDirect(const device::Driver& cu, const std::string& target) : cu_(cu), variants_(target) {}
+  ~CudaDirect() override {
+    if (context_ != nullptr) cu_.cuDevicePrimaryCtxRelease(device_);
+  }
+
+  // A context's default is to spin while there are more CPUs than contexts in the process.
+  Status start() {
+    GANTRY_TRY(cu_.check(cu_.cuDeviceGet(&device_, 0), "find a GPU"));
+    GANTRY_TRY(cu_.check(cu_.cuDevicePrimaryCtxRetain(&context_, device_), "make a context"));
+    GANTRY_TRY(cu_.check(cu_.cuCtxSetCurrent(context_), "use a context"));
+    return cu_.check(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
+  }
+
+  Result<BufferView> allocate(std::size_t bytes) override {
+    CUdeviceptr address = 0;
+    GANTRY_TRY(cu_.check(cu_.cuMemAlloc(&address, bytes), "allocate device memory"));
+    return BufferView{address, 0, bytes};
+  }
+
+  Result<BufferView> allocate_pinned(std::size_t bytes) override {
+    void* memory = nullptr;
+    GANTRY_TRY(cu_.check(cu_.cuMemAllocHost(&memory, bytes), "allocate pinned memory"));
+    return BufferView{reinterpret_cast<std::uintptr_t>(memory), 0, bytes};
+  }
+
+  Status write(BufferView to, std::span<const std::byte> bytes) override {
+    GANTRY_TRY(
+        cu_.check(cu_.cuMemcpyHtoDAsync(address_of(to), bytes.data(), bytes.size(), stream_), "write"));
+    return synchronize();
+  }
+
+  Status read(BufferView from, std::span<std::byte> bytes) override {
+    GANTRY_TRY(
+        cu_.check(cu_.cuMemcpyDtoHAsync(bytes.data(), address_of(from), bytes.size(), stream_), "read"));
+    return synchronize();
+  }
+
+  Result<std::unique_ptr<Program>> prepare(const Recording& recording, Launcher launcher) override {
+    GANTRY_TRY(variants_.add(recording));
+    auto program = std::make_unique<CudaProgram>(cu_, stream_);
+    for (const Recording::Item& item : recording.items()) {
+      if (const auto* copy = std::get_if<RecordedCopy>(&item)) {
+        program->add_copy(*copy);
+        continue;
+      }
+      const auto& launch = std::get<RecordedLaunch>(item);
+      auto resolved = resolve(launch, variants_.target());
+      GANTRY_TRY(resolved);
+      const auto function = load(variants_.image(*resolved), launch.shared);
+      GANTRY_TRY(function);
+      program->add_launch(launch, *function, std::move(resolved->params),
+                          launch.overlaps && launcher != Launcher::kLoop);
+    }
+    if (launcher == Launcher::kGraph) GANTRY_TRY(program->build_graph());
+    return program;
+  }
+
+  Status synchronize() override { return cu_.check(cu_.cuStreamSynchronize(stream_), "wait for the GPU"); }
+
+ private:
+  struct Loaded {
+    CUfunction function = nullptr;
+    int most_shared = 0;
+  };
+
+  Result<CUfunction> load(const protocol::Image& image, std::uint32_t shared_bytes) {
+    auto& [function, most_shared] = loaded_[&image];
+    if (function == nullptr) {
+      CUmodule module = nullptr;
+      GANTRY_TRY(cu_.check(cu_.cuModuleLoadData(&module, image.code().data()), "load a kernel"));
+      GANTRY_TRY(
+          cu_.check(cu_.cuModuleGetFunction(&function, module, image.symbol().c_str()), "find a kernel"));
+    }
+    most_shared = std::max(most_shared, static_cast<int>(shared_bytes));
+    GANTRY_TRY(cu_.check(
+        cu_.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most_shared),
+        "allow shared memory"));
+    return function;
+  }
+
+  const device::Driver& cu_;
+  Variants variants_;
+  std::map<const protocol::Image*, Loaded> loaded_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream stream_ = nullptr;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Direct>> Direct::open(const std::string& target) {
+  const auto driver = device::load_driver();
+  GANTRY_TRY(driver);
+  auto direct = std::make_unique<CudaDirect>(**driver, target);
+  GANTRY_TRY(direct->start());
+  return direct;
+}
+
+}  // namespace gantry::bench

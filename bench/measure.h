@@ -1,0 +1,57 @@
+// Times several ways of doing the same work, on the calling thread.
+//
+// Two CUDA contexts share a GPU by time slices, so contenders take turns in blocks, each with its own
+// warm-up.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gantry/client.h"
+
+namespace gantry::bench {
+
+// A contender has one or more cases, such as batch sizes, which it runs in turn. Functions take a case's
+// index.
+struct Contender {
+  std::vector<std::string> cases;
+  // Sets fresh inputs.
+  std::function<Status(std::size_t)> prepare;
+  // These two are timed.
+  std::function<Status(std::size_t)> issue;
+  std::function<Status()> wait;
+  // Checks the outcome of what has run since prepare().
+  std::function<Status(std::size_t)> check;
+  // Runs the case once more, to ask whether the daemon replays it. Absent in process.
+  std::function<Result<bool>(std::size_t)> replays{};
+};
+
+// For Contender::replays.
+Result<bool> is_replayed(Client& client, const Batch& batch);
+
+struct Schedule {
+  int rounds;
+  // Of each contender in each round. Every case is timed at least once.
+  std::chrono::milliseconds warm_up, block;
+};
+
+struct Timing {
+  std::string name;
+  std::size_t samples = 0;
+  // From the start of issue() to the end of wait().
+  double median_us = 0;
+  double p99_us = 0;
+  // The median of issue() alone.
+  double issue_us = 0;
+  std::optional<bool> replayed{};
+};
+
+// One timing for each case of each contender, in order.
+Result<std::vector<Timing>> measure(std::span<const Contender> contenders, const Schedule& schedule);
+
+}  // namespace gantry::bench

@@ -1,0 +1,61 @@
+// The example's forward pass: each rung by itself, and then hopping over the ladder.
+#include <cmath>
+
+#include "bench/scenarios/forward_work.h"
+#include "bench/scenarios/scenarios.h"
+
+namespace gantry::bench {
+namespace {
+
+Status run_hopping(Bench bench, const example::Model& model, const example::Memory& memory,
+                   example::Checker& checker) {
+  const Passes passes{"hopping", model.ladder(), checker};
+  // The top rung takes most of each lap.
+  bench.schedule.block *= 4;
+  GANTRY_TRY(bench.race({forward_through(bench.shm, model, passes, "shm"),
+                         forward_in_process(*bench.direct, Launcher::kGraph, memory, passes)}));
+
+  // A ratio of total times would hide the low rungs, where the daemon's cost shows.
+  double product = 1;
+  for (const example::Rung& rung : passes.rungs) {
+    product *=
+        bench.report[passes.name(rung, "shm")].median_us / bench.report[passes.name(rung, "graph")].median_us;
+  }
+  bench.report.add_figure("forward_vs_graph", std::pow(product, 1 / static_cast<double>(passes.rungs.size())),
+                          "hopping/N/shm / hopping/N/graph, geometric mean");
+  return {};
+}
+
+}  // namespace
+
+Status run_forward(const Bench& bench) {
+  const auto ladder = bench.direct != nullptr ? std::span(example::kLadder) : example::ladder_for(1);
+  const auto weights = example::Weights::seeded(1);
+  example::Checker checker(weights, 1, ladder.back().positions);
+  const auto over_shm = example::Model::load(bench.shm, weights, ladder);
+  GANTRY_TRY(over_shm);
+  const auto over_grpc = example::Model::load(bench.grpc, weights, ladder);
+  GANTRY_TRY(over_grpc);
+  const auto memory = bench.direct != nullptr
+                          ? allocate_model(*bench.direct, weights, ladder.back().positions)
+                          : example::Memory();
+  GANTRY_TRY(memory);
+
+  for (const example::Rung& rung : ladder) {
+    const Passes passes{"forward", {&rung, 1}, checker};
+    std::vector<Result<Contender>> entries{forward_through(bench.shm, *over_shm, passes, "shm"),
+                                           forward_through(bench.grpc, *over_grpc, passes, "grpc")};
+    if (bench.direct != nullptr) {
+      for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop, Launcher::kGraph}) {
+        entries.push_back(forward_in_process(*bench.direct, launcher, *memory, passes));
+      }
+    }
+    GANTRY_TRY(bench.race(entries));
+    if (bench.direct == nullptr) continue;
+    bench.report.add_ratio(fmt::format("forward_speedup_{}", rung.positions), passes.name(rung, "loop"),
+                           passes.name(rung, "shm"));
+  }
+  return bench.direct != nullptr ? run_hopping(bench, *over_shm, *memory, checker) : Status();
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,93 @@
+#include "bench/scenarios/forward_work.h"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "common/errors.h"
+
+namespace gantry::bench {
+namespace {
+
+using example::Evaluation;
+using example::Position;
+
+// All but the timed part. `poison` copies evaluations to the device.
+Contender checked(const Passes& passes, std::string_view how, Position* positions, Evaluation* evaluations,
+                  const std::function<Status(std::span<const Evaluation>)>& poison) {
+  Contender contender;
+  for (const example::Rung& rung : passes.rungs) contender.cases.push_back(passes.name(rung, how));
+  contender.prepare = [=](std::size_t i) {
+    const std::size_t count = passes.rungs[i].positions;
+    passes.checker.deal({positions, count}, {evaluations, count});
+    return poison({evaluations, count});
+  };
+  contender.check = [=](std::size_t i) {
+    const std::size_t count = passes.rungs[i].positions;
+    return passes.checker.judge({positions, count}, {evaluations, count}).status();
+  };
+  return contender;
+}
+
+}  // namespace
+
+std::string Passes::name(const example::Rung& rung, std::string_view how) const {
+  return fmt::format("{}/{}/{}", scenario, rung.positions, how);
+}
+
+Result<example::Memory> allocate_model(Direct& direct, const example::Weights& weights,
+                                       std::size_t positions) {
+  const auto inputs = direct.allocate_pinned(positions * sizeof(Position));
+  GANTRY_TRY(inputs);
+  const auto outputs = direct.allocate_pinned(positions * sizeof(Evaluation));
+  GANTRY_TRY(outputs);
+  example::Memory memory;
+  memory.host_positions = *inputs;
+  memory.host_evaluations = *outputs;
+  for (const auto& [view, bytes] : example::device_buffers(memory, positions)) {
+    const auto buffer = direct.allocate(bytes);
+    GANTRY_TRY(buffer);
+    *view = *buffer;
+  }
+  GANTRY_TRY(direct.write(memory.weights, std::as_bytes(weights.values())));
+  return memory;
+}
+
+Contender forward_through(Client& client, const example::Model& model, const Passes& passes,
+                          std::string_view how) {
+  std::vector<const Batch*> batches;
+  for (const example::Rung& rung : passes.rungs) batches.push_back(model.pass(rung.positions).value());
+  const auto ticket = std::make_shared<std::optional<Ticket>>();
+  Contender contender =
+      checked(passes, how, model.positions().data(), model.evaluations().data(),
+              [&](auto poison) { return client.write(model.memory().evaluations, poison); });
+  contender.issue = [&client, batches, ticket](std::size_t i) {
+    *ticket = client.submit(*batches[i]);
+    return Status();
+  };
+  contender.wait = [ticket] { return (*ticket)->wait(); };
+  contender.replays = [&client, batches](std::size_t i) { return is_replayed(client, *batches[i]); };
+  return contender;
+}
+
+Result<Contender> forward_in_process(Direct& direct, Launcher launcher, const example::Memory& memory,
+                                     const Passes& passes) {
+  const auto kernels = example::kernel_specs();
+  std::vector<std::shared_ptr<Program>> programs;
+  for (const example::Rung& rung : passes.rungs) {
+    Recording recording;
+    example::add_forward_pass(recording, kernels, memory, rung);
+    auto program = direct.prepare(recording, launcher);
+    GANTRY_TRY(program);
+    programs.push_back(std::move(*program));
+  }
+  Contender contender =
+      checked(passes, to_string(launcher), reinterpret_cast<Position*>(address_of(memory.host_positions)),
+              reinterpret_cast<Evaluation*>(address_of(memory.host_evaluations)),
+              [&](auto poison) { return direct.write(memory.evaluations, std::as_bytes(poison)); });
+  contender.issue = [programs](std::size_t i) { return programs[i]->issue(); };
+  contender.wait = [&direct] { return direct.synchronize(); };
+  return contender;
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,34 @@
+// The example's forward pass, from positions in host memory to evaluations in host memory.
+//
+// A contender has a case for each of the rungs, named "SCENARIO/POSITIONS/HOW". What it is given outlives it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "bench/direct/direct.h"
+#include "bench/measure.h"
+#include "client/examples/checker.h"
+#include "client/examples/model.h"
+
+namespace gantry::bench {
+
+struct Passes {
+  std::string_view scenario;
+  std::span<const example::Rung> rungs;
+  example::Checker& checker;
+
+  std::string name(const example::Rung& rung, std::string_view how) const;
+};
+
+// The buffers of a model for the baselines, with the weights in place.
+Result<example::Memory> allocate_model(Direct& direct, const example::Weights& weights,
+                                       std::size_t positions);
+
+Contender forward_through(Client& client, const example::Model& model, const Passes& passes,
+                          std::string_view how);
+Result<Contender> forward_in_process(Direct& direct, Launcher launcher, const example::Memory& memory,
+                                     const Passes& passes);
+
+}  // namespace gantry::bench
