@@ -1,0 +1,65 @@
+#include <nlohmann/json.hpp>
+
+#include "bench/measure.h"
+#include "common/files.h"
+#include "common/process.h"
+#include "tests/support/status_matchers.h"
+
+namespace gantry::bench {
+namespace {
+
+constexpr Schedule kOnceARound{.rounds = 2, .warm_up = {}, .block = {}};
+
+// Writes down what is asked of it.
+Contender logging(const std::vector<std::string>& cases, std::string& log) {
+  const auto nothing = [](auto...) { return Status(); };
+  return {.cases = cases,
+          .prepare = nothing,
+          .issue =
+              [cases, &log](std::size_t i) {
+                log += cases[i];
+                return Status();
+              },
+          .wait = nothing,
+          .check =
+              [&log](std::size_t) {
+                log += '?';
+                return Status();
+              }};
+}
+
+TEST(Measure, ContendersTakeTurnsAndEveryCaseIsChecked) {
+  std::string log;
+  const auto timings = must(measure(std::vector{logging({"a", "b"}, log), logging({"x"}, log)}, kOnceARound));
+  EXPECT_EQ(log, "a?b?ab?x?x?a?b?ab?x?x?");
+  ASSERT_EQ(timings.size(), 3);
+  EXPECT_EQ(timings[1].name, "b");
+  EXPECT_EQ(timings[1].samples, 2);
+}
+
+TEST(Measure, AWrongResultGivesNoTimes) {
+  std::string log;
+  Contender wrong = logging({"chain"}, log);
+  wrong.check = [](std::size_t) { return Status(Code::kDataLoss, "wrong sum"); };
+  EXPECT_THAT(measure({&wrong, 1}, kOnceARound), FailsWith(Code::kDataLoss, "chain: wrong sum"));
+}
+
+TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
+  const auto folder = must(TemporaryFolder::create());
+  const auto output = folder.path() / "report.json";
+  auto bench = must(Process::spawn(
+      {"sh", "-c", R"("$0" --json --device host >"$1")", beside_this_program("gantry-bench"), output}));
+  ASSERT_EQ(bench.wait(), 0);
+  const auto report = nlohmann::json::parse(must(read_file(output)));
+  EXPECT_EQ(report.at("device").at("kind"), "host");
+  EXPECT_FALSE(report.contains("chain_speedup"));
+  for (const char* name :
+       {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm", "forward/1/grpc"}) {
+    const auto& time = report.at("times").at(name);
+    EXPECT_GT(time.at("median_us"), 0) << name;
+    EXPECT_GE(time.at("p99_us"), time.at("median_us")) << name;
+  }
+}
+
+}  // namespace
+}  // namespace gantry::bench

@@ -1,0 +1,106 @@
+// The network through a real daemon, on each device.
+#include <chrono>
+#include <optional>
+
+#include "client/examples/trial.h"
+#include "client/src/local_daemon.h"
+#include "tests/support/status_matchers.h"
+
+namespace gantry::example {
+namespace {
+
+class Forward : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    daemon_.emplace(must(detail::LocalDaemon::start(on_gpu() ? "auto" : "host")));
+    if (must(connect(daemon_->options())).device().kind != GetParam()) GTEST_SKIP() << "no GPU";
+  }
+  static bool on_gpu() { return GetParam() == "cuda"; }
+
+  int run_example(std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {beside_this_program("gantry-example"), "--max-positions=1", "--runtime-dir",
+                                 daemon_->options().runtime_dir});
+    return must(Process::spawn(flags)).wait();
+  }
+
+  std::optional<detail::LocalDaemon> daemon_;
+};
+
+TEST_P(Forward, EveryRungMatchesTheReferenceAndHitsItsSitesOverBothTransports) {
+  const auto ladder = ladder_for(on_gpu() ? kLadder.back().positions : 4);
+  const Weights weights = Weights::seeded(3);
+  Checker checker(weights, 3, ladder.back().positions);
+  for (const Transport transport : {Transport::kSharedMemory, Transport::kGrpc}) {
+    Client gpu = must(connect(daemon_->options(transport)));
+    const Model model = must(Model::load(gpu, weights, ladder));
+    for (const Rung& rung : ladder) {
+      // One short of a rung, so that it is padded.
+      const Trial trial = must(run_trial(gpu, model, checker, std::max<std::size_t>(rung.positions - 1, 1)));
+      EXPECT_LE(trial.error, kTolerance);
+      EXPECT_EQ(trial.launches, 51);
+      EXPECT_EQ(trial.site_hits, 51);
+      EXPECT_EQ(trial.with_pdl, gpu.device().pdl ? 50 : 0);
+    }
+    EXPECT_THAT(model.pass(ladder.back().positions + 1), FailsWith(Code::kInvalidArgument, "top rung"));
+  }
+}
+
+TEST_P(Forward, KernelsAreRightWithoutHints) {
+  const Weights weights = Weights::seeded(5);
+  Checker checker(weights, 5, 1);
+  Client gpu = must(connect(daemon_->options()));
+  const Model model = must(Model::load(gpu, weights, ladder_for(1)));
+  const auto unhinted = [&](KernelSpec spec) {
+    for (const std::string& param : spec.params) {
+      if (!param.starts_with("const")) spec.dynamic.push_back(param.substr(param.find(' ') + 1));
+    }
+    return must(gpu.kernel(spec));
+  };
+  const auto [embed, layer_norm, linear, attention, heads] = kernel_specs();
+  const Kernels<Kernel> kernels{unhinted(embed), unhinted(layer_norm), unhinted(linear), unhinted(attention),
+                                unhinted(heads)};
+  Batch batch;
+  add_forward_pass(batch, kernels, model.memory(), kLadder[0]);
+  checker.deal(model.positions(), model.evaluations());
+  ASSERT_OK(gpu.submit(batch).wait());
+  EXPECT_OK(checker.judge(model.positions(), model.evaluations()));
+}
+
+TEST_P(Forward, ReplayedPassesMatchTheReference) {
+  if (!on_gpu()) GTEST_SKIP() << "only a GPU has graphs to test";
+  const Weights weights = Weights::seeded(4);
+  Checker checker(weights, 4, kLadder.back().positions);
+  Client gpu = must(connect(daemon_->options()));
+  const Model model = must(Model::load(gpu, weights));
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  for (const Rung& rung : kLadder) {
+    while (!must(run_trial(gpu, model, checker, rung.positions)).replayed) {
+      ASSERT_LT(std::chrono::steady_clock::now(), deadline)
+          << rung.positions << " positions were never replayed";
+    }
+  }
+}
+
+TEST_P(Forward, TheProgramGivesTheSameOutputsFromSavedWeightsAndFailsOnWrongOnes) {
+  const auto file = [&](const char* name) { return (daemon_->folder() / name).string(); };
+  ASSERT_EQ(run_example({"--save-weights", file("weights"), "--save-passes", file("first")}), 0);
+  ASSERT_EQ(run_example({"--weights", file("weights"), "--save-passes", file("second"), "--transport=grpc"}),
+            0);
+  EXPECT_EQ(must(read_file(file("first"))), must(read_file(file("second"))));
+  EXPECT_EQ(must(read_safetensors(file("first"))).at("evaluations.1").shape, (Shape{1, kOutputs}));
+
+  // These overflow half precision, and not the reference.
+  StoredTensors tensors = must(read_safetensors(file("weights")));
+  const std::vector<float> huge(kWidth, 60000);
+  for (const char* name : {"layers.0.linear2.bias", "layers.1.linear2.bias"}) {
+    tensors[name] = StoredTensor::of<float>("F32", {kWidth}, huge);
+  }
+  ASSERT_OK(write_safetensors(file("weights"), tensors));
+  EXPECT_EQ(run_example({"--weights", file("weights")}), 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Forward, testing::Values("host", "cuda"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace gantry::example
