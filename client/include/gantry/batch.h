@@ -50,6 +50,7 @@ class Arg {
 
  private:
   friend class Batch;
+  friend struct detail::Access;
   enum class Kind : std::uint8_t { kPointer, kSigned, kUnsigned, kReal, kBool, kBytes, kEmptyBuffer };
 
   Arg(Kind kind, std::uint64_t value, std::uint64_t source = 0)
