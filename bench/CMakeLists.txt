@@ -22,3 +22,5 @@ endif()
 add_executable(gantry-bench main.cpp)
 target_link_libraries(gantry-bench PRIVATE gantry_bench CLI11::CLI11)
 add_dependencies(gantry-bench gantryd)
+
+add_subdirectory(soak)
