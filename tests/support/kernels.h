@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "gantry/gantry.h"
+#include "tests/support/daemon_fixture.h"
 #include "tests/support/status_matchers.h"
 
 namespace gantry::testing {
@@ -35,11 +36,25 @@ inline KernelSpec trap_spec() {
           .params = {"bool now"}};
 }
 
+// Stays on the device for at least about that long.
+inline KernelSpec nap_spec() {
+  return {.code = "__global__ void nap(int ms) { for (int i = 0; i < ms; ++i) __nanosleep(1000000); }",
+          .entry = "nap",
+          .params = {"i32 ms"}};
+}
+
 // Runs the batch. An error fails the test.
 inline BatchReport run(Client& client, const Batch& batch) {
   Ticket ticket = client.submit(batch, {.report = true});
   if (const Status status = ticket.wait(); !status.ok()) throw std::runtime_error(status.to_string());
   return ticket.report();
+}
+
+// Repeats the batch until it runs as a graph, and gives the number of runs.
+inline int run_until_replayed(Client& client, const Batch& batch) {
+  int runs = 0;
+  EXPECT_TRUE(eventually([&] { return ++runs, run(client, batch).replayed; }));
+  return runs;
 }
 
 template <typename... Args>

@@ -1,0 +1,150 @@
+// The two sockets as a program without the client library sees them.
+#include <google/protobuf/text_format.h>
+#include <grpcpp/create_channel.h>
+
+#include "common/batch_writer.h"
+#include "common/text.h"
+#include "gantry/v1/service.grpc.pb.h"
+#include "tests/support/kernels.h"
+#include "tests/support/raw_client.h"
+#include "tests/support/raw_grpc.h"
+
+namespace gantry::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+GANTRY_SUITE(Protocol, each_device());
+
+std::shared_ptr<grpc::Channel> channel_to(const ConnectOptions& options) {
+  return grpc::CreateChannel("unix:" + options.runtime_dir + "/grpc.sock",
+                             grpc::InsecureChannelCredentials());
+}
+
+class ProtoClient {
+ public:
+  explicit ProtoClient(const ConnectOptions& options)
+      : stub_(v1::GantryService::NewStub(channel_to(options))), stream_(stub_->Attach(&context_)) {}
+
+  void send(const std::string& text) {
+    v1::AttachRequest request;
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request));
+    stream_->Write(request);
+  }
+  v1::AttachResponse receive() {
+    v1::AttachResponse response;
+    EXPECT_TRUE(stream_->Read(&response));
+    return response;
+  }
+  v1::AttachResponse call(const std::string& text) { return send(text), receive(); }
+  void close() { stream_->WritesDone(); }
+  grpc::Status finish() { return stream_->Finish(); }
+
+ private:
+  std::unique_ptr<v1::GantryService::Stub> stub_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::AttachRequest, v1::AttachResponse>> stream_;
+};
+
+TEST_P(Protocol, TheProtoAloneRunsAWholeJob) {
+  ProtoClient client(options());
+  EXPECT_EQ(client.call("hello {}").welcome().device().kind(), GetParam().device);
+  const auto kernel = client
+                          .call(R"(define_kernel {
+      code: "__global__ void k(char* x, int n, float a) { x[threadIdx.x] += GANTRY_DIV(n) + a; }"
+      entry: "k" params: ["ptr x", "i32 n", "f32 a"] })")
+                          .kernel()
+                          .handle();
+  const auto host = client.call("create_buffer { size: 4 host: true }").buffer().handle();
+  const auto device = client.call("create_buffer { size: 4 }").buffer().handle();
+
+  client.send(fmt::format(R"(id: 7 submit {{
+      inputs {{ buffer: {1} data: "abc" }}
+      items {{ fill {{ destination {{ buffer: {2} size: 4 }} pattern: "!" }} }}
+      items {{ copy {{ source {{ buffer: {1} size: 3 }} destination {{ buffer: {2} }} }} }}
+      items {{ launch {{ kernel: {0} block: 2 args {{ pointer {{ buffer: {2} offset: 1 }} }}
+                        args {{ integer: -8 hint: 2 }} args {{ real: 1 }} }} }}
+      items {{ copy {{ source {{ buffer: {2} size: 4 }} destination {{ buffer: {1} }} }} }}
+      outputs {{ buffer: {1} size: 4 }} report: true }})",
+                          kernel, host, device));
+  client.send(
+      fmt::format("id: 8 submit {{ items {{ launch {{ kernel: {} grid: [1, 1, 1, 1] }} }} }}", kernel));
+  client.send(fmt::format("id: 9 submit {{ outputs {{ buffer: {} size: 5 }} }}", host));
+  client.close();
+
+  const v1::AttachResponse ran = client.receive();
+  EXPECT_EQ(ran.id(), 7);
+  ASSERT_OK(error_in(ran));
+  EXPECT_EQ(ran.finished().outputs(0).data(), "aef!");
+  EXPECT_THAT(ran.finished().launches(0).hints(), ElementsAre(1, 2, 0));
+  EXPECT_THAT(error_in(client.receive()), FailsWith(Code::kInvalidArgument, "item 0: grid has 4 dimensions"));
+  EXPECT_THAT(error_in(client.receive()), FailsWith(Code::kOutOfRange, "output"));
+  EXPECT_TRUE(client.finish().ok());
+  EXPECT_TRUE(eventually([&] { return status().clients() == 0 && status().buffer_bytes() == 0; }));
+}
+
+TEST_P(Protocol, AStreamMustStartWithAHelloOfAKnownVersion) {
+  ProtoClient rude(options());
+  rude.send("submit {}");
+  EXPECT_THAT(rude.finish().error_message(), HasSubstr("hello"));
+  EXPECT_THAT(RawClient(options().runtime_dir).hello(99),
+              FailsWith(Code::kFailedPrecondition, "ring version is 99"));
+}
+
+TEST_P(Protocol, HealthAndReflectionAreStandard) {
+  EXPECT_EQ(health_of(options()), kServing);
+  const std::string list_services("\x3a\x00", 2);
+  EXPECT_THAT(
+      call_raw(options(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", list_services),
+      HasSubstr("gantry.v1.GantryService"));
+}
+
+Status outcome_of_last(wire::RingProducer& ring, std::uint64_t number) {
+  EXPECT_TRUE(eventually([&] { return ring.done() == number; }));
+  const auto reply = ring.next_reply();
+  return reply ? Status(reply->code, reply->payload) : Status();
+}
+
+TEST_P(Protocol, AMalformedRingEntryFailsAloneAndChangesNothing) {
+  RawClient client(options().runtime_dir);
+  ASSERT_OK(client.hello());
+  EXPECT_FALSE(Mapping::map(client.descriptors[1].get(), sizeof(wire::ReplyArea)).ok())
+      << "replies are read-only";
+  EXPECT_NE(ftruncate(client.descriptors[0].get(), 0), 0) << "the size is sealed";
+  v1::AttachRequest request;
+  request.mutable_create_buffer()->set_size(8);
+  request.mutable_create_buffer()->set_host(true);
+  const std::uint64_t buffer = must(client.call(request)).buffer().handle();
+  const Mapping memory = must(Mapping::map(client.descriptors.at(0).get(), 8));
+
+  wire::RingProducer& ring = *client.ring;
+  wire::BatchWriter writer;
+  ASSERT_OK(writer.add_fill({buffer, 0}, 8, bytes_of("x")));
+  const std::string fill(text_of(writer.bytes()));
+  const auto submit = [&](const std::string& items, std::uint32_t flags = 0) {
+    EXPECT_TRUE(ring.try_submit(bytes_of(items), flags, 0, ring.done()));
+    return outcome_of_last(ring, ring.submitted());
+  };
+  writer.launch(writer.add_launch(0, 0)).arg_count = 500;
+  for (const std::string& items :
+       {fill + "\x09", fill + fill.substr(0, 17), std::string(text_of(writer.bytes()))}) {
+    EXPECT_THAT(submit(items), FailsWith(Code::kInvalidArgument, "item 1: malformed"));
+  }
+  EXPECT_THAT(submit(fill, 1U << 20), FailsWith(Code::kInvalidArgument, "malformed ring entry: flags"));
+  EXPECT_EQ(*memory.as<std::uint64_t>(), 0);
+  EXPECT_OK(submit(fill));
+  EXPECT_EQ(text_of(memory.bytes()), "xxxxxxxx");
+
+  const std::uint64_t number = ring.submitted() + 1;
+  wire::Slot& slot = client.requests().slots[number % wire::kSlots];
+  slot.offset = UINT32_MAX;
+  slot.size = 64;
+  slot.number = number;
+  send(ring.descriptor(), "", 1, 0);
+  EXPECT_THAT(outcome_of_last(ring, number), FailsWith(Code::kInvalidArgument, "do not fit the ring"));
+  EXPECT_EQ(status().worker_restarts(), 0);
+}
+
+}  // namespace
+}  // namespace gantry::testing

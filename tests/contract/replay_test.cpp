@@ -1,0 +1,83 @@
+#include "tests/support/kernels.h"
+
+namespace gantry::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+GANTRY_SUITE(Replay, every_setting());
+
+TEST_P(Replay, PatchesScalarsPointersAndGeometry) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(4));
+  const auto y = must(client.buffer<int>(4));
+  const auto pair = [&](BufferView to, int amount, std::uint32_t grid, std::uint32_t block) {
+    Batch batch;
+    batch.launch(add, to, amount, 4).grid(grid).block(block);
+    batch.launch(add, x, 0, 4);
+    return batch;
+  };
+  run_until_replayed(client, pair(x, 0, 1, 1));
+  EXPECT_TRUE(run(client, pair(x, 1, 1, 1)).replayed);
+  EXPECT_TRUE(run(client, pair(y, 1, 1, 1)).replayed);
+  EXPECT_TRUE(run(client, pair(y, 10, 3, 1)).replayed);
+  EXPECT_TRUE(run(client, pair(y, 100, 2, 2)).replayed);
+  EXPECT_FALSE(run(client, pair(y, 1000, 0, 2)).replayed) << "an empty grid changes the shape";
+  EXPECT_THAT(contents(client, x), ElementsAre(1, 0, 0, 0));
+  EXPECT_THAT(contents(client, y), ElementsAre(111, 110, 110, 100));
+}
+
+TEST_P(Replay, APatchDoesNotReachReplaysInFlight) {
+  Client client = connect();
+  const Kernel nap = must(client.kernel(nap_spec()));
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(8));
+  run_until_replayed(client, batch_of(add, x, 0, 1));
+  client.submit(batch_of(nap, 20));
+  for (int i = 0; i < 8; ++i) client.submit(batch_of(add, x.view(i), i + 1, 1));
+  EXPECT_THAT(contents(client, x), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
+  EXPECT_GE(status().replayed_batches(), 9);
+}
+
+TEST_P(Replay, FollowsACopyToNewMemoryAtTheSameAddress) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(1));
+  int runs = 0;
+  for (int round = 0; round < 3; ++round) {
+    const auto out = must(client.host_buffer<int>(1));
+    Batch batch = batch_of(add, x, 1, 1);
+    batch.copy(x, out);
+    runs += run_until_replayed(client, batch);
+    EXPECT_THAT(out.span(), ElementsAre(runs));
+  }
+}
+
+TEST_P(Replay, BuildsNothingForShapesThatNeverRepeat) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(1));
+  for (int i = 0; i < 300; ++i) {
+    Batch batch;
+    batch.fill(x, i);
+    batch.launch(add, x, 1, 1);
+    run(client, batch);
+  }
+  EXPECT_THAT(contents(client, x), ElementsAre(300));
+  EXPECT_EQ(metric("gantry_graphs_built_total"), 0);
+}
+
+TEST_P(Replay, AFlagTurnsItOff) {
+  start({"--no-standby", "--no-replay"});
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(1));
+  ASSERT_OK(client.prepare(batch_of(add, x, 1, 1)).wait());
+  for (int i = 0; i < 200; ++i) EXPECT_FALSE(run(client, batch_of(add, x, 1, 1)).replayed);
+  EXPECT_THAT(contents(client, x), ElementsAre(200));
+  EXPECT_EQ(metric("gantry_graphs_built_total"), 0);
+}
+
+}  // namespace
+}  // namespace gantry::testing
