@@ -14,6 +14,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of a file's compile time goes to library headers. So a target's private names must differ across its files.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -38,6 +41,7 @@ else()
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GANTRY_WERROR}>:-Werror>)
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(LINKER:--as-needed)
 
 add_subdirectory(proto)

@@ -11,6 +11,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -36,11 +37,17 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, cwd=BUILD, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def members_of(path: Path) -> list[Path]:
+    """The project's own files in a translation unit, which may be a unity build's list of includes."""
+    names = re.findall(r'#include "(.+)"', path.read_text()) if path.parent.name == "Unity" else [str(path)]
+    return [member for member in map(Path, names) if not member.is_relative_to(BUILD)]
+
+
 def find_sources(chosen: list[Path]) -> list[Source]:
     sources: dict[Path, Source] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path = Path(entry["file"]).resolve()
-        if not path.is_relative_to(BUILD) and any(map(path.is_relative_to, chosen)):
+        if any(member.is_relative_to(wanted) for member in members_of(path) for wanted in chosen):
             source = sources.setdefault(path, Source(path))
             words = shlex.split(entry["command"])
             source.commands += words
@@ -63,8 +70,12 @@ def tool_version() -> str:
     return next(line for line in output_of(TIDY[0], "--version").splitlines() if "version" in line)
 
 
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"ROOT")).hexdigest()
+
+
 def key_of(source: Source) -> str:
-    files = [f"{path} {hashlib.sha256(path.read_bytes()).hexdigest()}" for path in inputs_of(source)]
+    files = [f"{path} {digest_of(path)}" for path in inputs_of(source)]
     command = shlex.join([tool_version(), *TIDY, *source.commands]).replace(str(ROOT), "ROOT")
     lines = sorted(line.replace(str(ROOT), "ROOT") for line in files)
     return hashlib.sha256("\n".join([command, *lines]).encode()).hexdigest()

@@ -45,7 +45,7 @@ std::uint64_t handle_of(const Kernel& kernel) {
   return state ? state->handle : 0;
 }
 
-Ticket send(const std::shared_ptr<detail::Session>& session, const Batch& batch, std::uint32_t flags) {
+Ticket submit_with(const std::shared_ptr<detail::Session>& session, const Batch& batch, std::uint32_t flags) {
   const auto& state = Access::state(batch);
   if (state && !state->mistake.ok()) return Access::ticket(session, state->mistake);
   return Access::ticket(session,
@@ -163,15 +163,18 @@ Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
 }
 
 Ticket Client::submit(const Batch& batch, const SubmitOptions& options) {
-  return send(session_, batch,
-              (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U));
+  return submit_with(
+      session_, batch,
+      (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U));
 }
 
 Ticket Client::specialize(const Batch& batch) {
-  return send(session_, batch, wire::kReport | wire::kSpecialize);
+  return submit_with(session_, batch, wire::kReport | wire::kSpecialize);
 }
 
-Ticket Client::prepare(const Batch& batch) { return send(session_, batch, wire::kReport | wire::kPrepare); }
+Ticket Client::prepare(const Batch& batch) {
+  return submit_with(session_, batch, wire::kReport | wire::kPrepare);
+}
 
 std::uint64_t detail::last_epoch(const Client& client) { return Access::session(client)->last_epoch(); }
 

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t kMaxDivisor = 256;
 constexpr std::size_t kMaxHeaderNameBytes = 255;
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
+bool has_only_word_characters_or(std::string_view text, std::string_view punctuation) {
   return std::ranges::all_of(text, [&](char byte) {
     return byte == '_' || std::isalnum(static_cast<unsigned char>(byte)) != 0 ||
            punctuation.find(byte) != std::string_view::npos;
@@ -33,9 +33,10 @@ bool is_entry(std::string_view entry) {
     if (byte == '(') ++depth;
     if (byte == ')' && --depth < 0) return false;
   }
-  return depth == 0 && !name.empty() && is_made_of(name, ": ") &&
-         is_made_of(arguments, ":<>, ()*/+-&|=!?.") && (arguments.empty() || arguments.ends_with('>')) &&
-         entry.find("//") == std::string_view::npos && entry.find("/*") == std::string_view::npos;
+  return depth == 0 && !name.empty() && has_only_word_characters_or(name, ": ") &&
+         has_only_word_characters_or(arguments, ":<>, ()*/+-&|=!?.") &&
+         (arguments.empty() || arguments.ends_with('>')) && entry.find("//") == std::string_view::npos &&
+         entry.find("/*") == std::string_view::npos;
 }
 
 Result<std::string> header_name(const std::string& name) {
