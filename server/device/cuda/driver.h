@@ -12,7 +12,8 @@
 #define GANTRY_DRIVER_FUNCTIONS(X) \
   X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
   X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuFuncGetAttribute) \
-  X(cuFuncLoad) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+  X(cuFuncLoad) \
+  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphGetNodes) X(cuGraphInstantiate) X(cuGraphLaunch) \
   X(cuGraphUpload) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAddressFree) \
   X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemAllocHost) X(cuMemCreate) X(cuMemExportToShareableHandle) \
