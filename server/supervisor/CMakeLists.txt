@@ -10,10 +10,11 @@ add_library(gantry_supervisor STATIC
   holdings.cpp
   holdings_buffers.cpp
   holdings_kernels.cpp
+  image_source.cpp
   probation.cpp
   supervisor.cpp
   tenant.cpp
   variant_store.cpp
   worker_pool.cpp
   worker_process.cpp)
-target_link_libraries(gantry_supervisor PUBLIC gantry_loop gantry_metrics gantry_protocol PRIVATE OpenSSL::Crypto)
+target_link_libraries(gantry_supervisor PUBLIC gantry_cache gantry_loop gantry_metrics gantry_protocol)

@@ -76,7 +76,7 @@ void Admin::handle(const Identity& caller, const v1::ListKernelsRequest& /*reque
     kernel.set_entry(definition->kernel.entry());
     *kernel.mutable_params() = definition->kernel.params();
     for (const auto& [key, entry] : supervisor_.services().variants.entries()) {
-      if (key.digest == definition->program.digest() && entry.image && caller.may_manage(key.identity)) {
+      if (key.digest == definition->program.digest() && entry.compiled && caller.may_manage(key.identity)) {
         describe(definition->signature, key.values, *kernel.add_variants());
       }
     }

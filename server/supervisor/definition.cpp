@@ -3,7 +3,7 @@
 #include <map>
 
 #include "common/messages.h"
-#include "server/supervisor/sha256.h"
+#include "server/cache/sha256.h"
 
 namespace gantry::supervisor {
 namespace {
@@ -50,7 +50,7 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
 
   const std::string content = content_of(kernel, *signature, toolchain);
   protocol::Program program;
-  program.set_digest(sha256(content));
+  program.set_digest(cache::sha256(content));
   program.set_name(kernel.name());
   *program.mutable_params() = kernel.params();
   *program.mutable_dynamic() = kernel.dynamic();
@@ -59,7 +59,7 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   program.set_orders_itself(kernel.orders_itself());
   program.set_cap_variants(kernel.cap_variants());
   return std::make_shared<const Definition>(
-      Definition{std::move(kernel), std::move(signature).value(), std::move(program)});
+      Definition{std::move(kernel), std::move(signature).value(), std::move(program), toolchain.target});
 }
 
 }  // namespace gantry::supervisor

@@ -17,6 +17,7 @@ struct Definition {
   v1::KernelDefinition kernel;  // Its name is never empty.
   Signature signature;
   protocol::Program program;
+  std::string target;
 };
 
 using SharedDefinition = std::shared_ptr<const Definition>;

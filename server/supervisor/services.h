@@ -25,7 +25,8 @@ struct Services {
   std::uint64_t handle_generation = std::random_device()();
   WorkerPool workers{loop, settings};
   CompilerPool compilers{loop, settings};
-  VariantStore variants{compilers, toolchain, metrics.supervisor()};
+  ImageSource images{loop, settings, compilers, metrics.supervisor()};
+  VariantStore variants{images, metrics.supervisor()};
 };
 
 }  // namespace gantry::supervisor

@@ -1,6 +1,7 @@
 #include "server/supervisor/variant_store.h"
 
 #include "common/messages.h"
+#include "server/loop/log.h"
 
 namespace gantry::supervisor {
 namespace {
@@ -20,8 +21,8 @@ void VariantStore::want(Holder& holder, std::uint64_t client, const SharedDefini
       entries_.try_emplace(key_of(holder, variant), Entry{definition, ++serials_});
   Entry& entry = position->second;
   entry.holders.insert(&holder);
-  if (is_new) return compile(position, client);
-  if (!entry.image) return;
+  if (is_new) return fetch(position, client, false);
+  if (!entry.compiled) return;
   if (entry.load_crashes < kMaxLoadCrashes) return deliver(holder, position, Resolution::kCache);
   deliver(holder, position, Resolution::kCache, invalid("loading this kernel crashes the worker"));
   release(holder, position);
@@ -29,33 +30,38 @@ void VariantStore::want(Holder& holder, std::uint64_t client, const SharedDefini
 
 void VariantStore::replace(Holder& holder, std::uint64_t client, const protocol::VariantKey& variant) {
   const auto position = entries_.find(key_of(holder, variant));
-  if (position == entries_.end() || !position->second.image) return;
-  position->second.image.reset();
-  stats_.variants.subtract();
-  compile(position, client);
+  if (position == entries_.end() || !position->second.compiled) return;
+  if (position->second.from_disk) return recompile(position, client);
+  // Another holder has had it replaced already.
+  deliver(holder, position, Resolution::kCompiled);
 }
 
-void VariantStore::compile(Position position, std::uint64_t client) {
-  const auto request = [this, position] {
-    stats_.compiles.add();
-    protocol::CompileRequest made;
-    *made.mutable_kernel() = position->second.definition->kernel;
-    made.set_target(toolchain_.target);
-    made.mutable_values()->Add(position->first.values.begin(), position->first.values.end());
-    return made;
-  };
-  compilers_.compile(client, request, [this, position](Result<protocol::CompileResponse> response) {
-    if (response.ok()) return finish(position, std::move(*response->mutable_image()), Resolution::kCompiled);
-    stats_.compile_failures.add();
-    finish(position, response.status(), Resolution::kCompiled);
-  });
-}
-
-void VariantStore::finish(Position position, Result<protocol::Image> image, Resolution origin) {
+void VariantStore::recompile(Position position, std::uint64_t client) {
   Entry& entry = position->second;
-  if (image.ok()) entry.image = std::move(*image);
-  for (Holder* holder : entry.holders) deliver(*holder, position, origin, image.status());
-  if (image.ok() && !entry.holders.empty()) {
+  log::warn("disk cache: the device cannot load the entry for kernel {}, so it is compiled again",
+            entry.definition->kernel.name());
+  stats_.disk_errors.add();
+  stats_.variants.subtract();
+  entry.compiled.reset();
+  entry.from_disk = false;
+  entry.serial = ++serials_;
+  fetch(position, client, true);
+}
+
+void VariantStore::fetch(Position position, std::uint64_t client, bool overwrite) {
+  const auto& [key, entry] = *position;
+  images_.get({key.identity, client, entry.definition, key.values, overwrite},
+              std::bind_front(&VariantStore::finish, this, position));
+}
+
+void VariantStore::finish(Position position, const Result<ImageSource::Found>& found) {
+  Entry& entry = position->second;
+  if (found.ok()) {
+    entry.compiled = found->entry;
+    entry.from_disk = found->origin == Resolution::kDisk;
+  }
+  for (Holder* holder : entry.holders) deliver(*holder, position, Resolution::kCompiled, found.status());
+  if (found.ok() && !entry.holders.empty()) {
     stats_.variants.add();
   } else {
     entries_.erase(position);
@@ -67,13 +73,15 @@ void VariantStore::deliver(Holder& holder, Position position, Resolution origin,
   protocol::Compiled compiled;
   *compiled.mutable_program() = entry.definition->program;
   compiled.mutable_values()->Add(key.values.begin(), key.values.end());
-  compiled.set_origin(to_message(origin));
+  // Always, since a worker sends back only what it knows to be from disk.
+  compiled.set_origin(to_message(entry.from_disk ? Resolution::kDisk : origin));
   compiled.set_serial(entry.serial);
   set_error(compiled, failure);
   if (failure.ok()) {
-    compiled.mutable_image()->set_code(entry.image->code());
-    compiled.mutable_image()->set_symbol(entry.image->symbol());
-    compiled.mutable_image()->set_waits(entry.image->waits());
+    const protocol::Image& image = entry.compiled->image();
+    compiled.mutable_image()->set_code(image.code());
+    compiled.mutable_image()->set_symbol(image.symbol());
+    compiled.mutable_image()->set_waits(image.waits());
   }
   holder.deliver(std::move(compiled));
 }
@@ -81,16 +89,18 @@ void VariantStore::deliver(Holder& holder, Position position, Resolution origin,
 void VariantStore::deliver_all(Holder& holder) {
   for (auto position = entries_.begin(); position != entries_.end(); ++position) {
     const Entry& entry = position->second;
-    if (entry.image && entry.load_crashes < kMaxLoadCrashes && entry.holders.contains(&holder)) {
+    if (entry.compiled && entry.load_crashes < kMaxLoadCrashes && entry.holders.contains(&holder)) {
       deliver(holder, position, Resolution::kCache);
     }
   }
 }
 
 void VariantStore::blame(std::uint64_t serial) {
-  for (auto& [key, entry] : entries_) {
-    if (entry.serial == serial) ++entry.load_crashes;
-  }
+  const auto position =
+      std::ranges::find(entries_, serial, [](const auto& element) { return element.second.serial; });
+  if (position == entries_.end()) return;
+  if (position->second.from_disk) return recompile(position, 0);
+  ++position->second.load_crashes;
 }
 
 void VariantStore::release(Holder& holder, const protocol::VariantKey& variant) {
@@ -106,7 +116,7 @@ void VariantStore::release_all(Holder& holder) {
 VariantStore::Position VariantStore::release(Holder& holder, Position position) {
   Entry& entry = position->second;
   entry.holders.erase(&holder);
-  if (!entry.holders.empty() || !entry.image) return std::next(position);
+  if (!entry.holders.empty() || !entry.compiled) return std::next(position);
   stats_.variants.subtract();
   return entries_.erase(position);
 }

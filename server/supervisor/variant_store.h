@@ -6,9 +6,7 @@
 #include <map>
 #include <set>
 
-#include "server/metrics/registry.h"
-#include "server/supervisor/compiler_pool.h"
-#include "server/supervisor/definition.h"
+#include "server/supervisor/image_source.h"
 
 namespace gantry::supervisor {
 
@@ -32,13 +30,13 @@ class VariantStore {
   struct Entry {
     SharedDefinition definition;
     std::uint64_t serial = 0;
-    std::optional<protocol::Image> image{};  // Nothing while it compiles.
+    cache::SharedEntry compiled{};  // Null while it is read or compiled.
+    bool from_disk = false;
     std::set<Holder*> holders{};
     int load_crashes = 0;
   };
 
-  VariantStore(CompilerPool& compilers, const Toolchain& toolchain, metrics::SupervisorStats& stats)
-      : compilers_(compilers), toolchain_(toolchain), stats_(stats) {}
+  VariantStore(ImageSource& images, metrics::SupervisorStats& stats) : images_(images), stats_(stats) {}
 
   // Delivers the variant or the reason why there is none, now or when it has compiled.
   void want(Holder& holder, std::uint64_t client, const SharedDefinition& definition,
@@ -49,7 +47,7 @@ class VariantStore {
   void release_all(Holder& holder);
   // For a holder's new worker.
   void deliver_all(Holder& holder);
-  // A worker died while it loaded this variant.
+  // A worker died while it loaded this variant. A copy from disk is replaced.
   void blame(std::uint64_t serial);
 
   const std::map<Key, Entry>& entries() const { return entries_; }
@@ -57,13 +55,13 @@ class VariantStore {
  private:
   using Position = std::map<Key, Entry>::iterator;
 
-  void compile(Position position, std::uint64_t client);
-  void finish(Position position, Result<protocol::Image> image, Resolution origin);
+  void fetch(Position position, std::uint64_t client, bool overwrite);
+  void recompile(Position position, std::uint64_t client);
+  void finish(Position position, const Result<ImageSource::Found>& found);
   void deliver(Holder& holder, Position position, Resolution origin, const Status& failure = {});
   Position release(Holder& holder, Position position);
 
-  CompilerPool& compilers_;
-  const Toolchain& toolchain_;
+  ImageSource& images_;
   metrics::SupervisorStats& stats_;
   std::map<Key, Entry> entries_;
   std::uint64_t serials_ = 0;

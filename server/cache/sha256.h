@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace gantry::supervisor {
+namespace gantry::cache {
 
 // 32 bytes, not text.
 inline std::string sha256(std::string_view bytes) {
@@ -16,4 +16,4 @@ inline std::string sha256(std::string_view bytes) {
   return digest;
 }
 
-}  // namespace gantry::supervisor
+}  // namespace gantry::cache

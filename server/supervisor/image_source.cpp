@@ -1,0 +1,74 @@
+#include "server/supervisor/image_source.h"
+
+#include "server/loop/log.h"
+
+namespace gantry::supervisor {
+
+ImageSource::ImageSource(loop::EventLoop& loop, const Settings& settings, CompilerPool& compilers,
+                         metrics::SupervisorStats& stats)
+    : compilers_(compilers), stats_(stats) {
+  if (!settings.disk_cache) return;
+  const auto folder = settings.cache_dir.empty() ? cache::default_folder()
+                                                 : Result<std::filesystem::path>(settings.cache_dir);
+  if (folder.ok()) {
+    log::info("disk cache in {}", folder->string());
+    disk_.emplace(loop, *folder, settings.limits.disk_cache_bytes, stats.disk_errors);
+  } else {
+    log::warn("no disk cache: {}", folder.status().message());
+  }
+}
+
+void ImageSource::get(const Request& request, Done done) {
+  const cache::Key key{request.definition->program.digest(), request.values};
+  const auto [position, is_new] = work_.try_emplace({request.identity, key});
+  position->second.push_back({request.must_store, std::move(done)});
+  if (!is_new) return;
+  if (!disk_ || request.overwrite) return compile(position, request);
+  disk_->read(key, [this, work = position, request](cache::SharedEntry entry) {
+    entry ? finish(work, Found{std::move(entry), Resolution::kDisk}) : compile(work, request);
+  });
+}
+
+void ImageSource::compile(Work::iterator work, const Request& request) {
+  const auto started = std::make_shared<TimePoint>();
+  const auto make_request = [this, request, started] {
+    stats_.compiles.add();
+    *started = Clock::now();
+    protocol::CompileRequest made;
+    *made.mutable_kernel() = request.definition->kernel;
+    made.set_target(request.definition->target);
+    made.mutable_values()->Add(request.values.begin(), request.values.end());
+    return made;
+  };
+  compilers_.compile(
+      request.client, make_request, [this, work, started](Result<protocol::CompileResponse> response) {
+        if (!response.ok()) {
+          stats_.compile_failures.add();
+          return finish(work, response.status());
+        }
+        const cache::Key& key = work->first.second;
+        auto entry = std::make_shared<cache::Entry>();
+        entry->set_digest(key.digest);
+        entry->mutable_values()->Add(key.values.begin(), key.values.end());
+        *entry->mutable_image() = std::move(*response->mutable_image());
+        entry->set_compile_microseconds((Clock::now() - *started) / std::chrono::microseconds(1));
+        finish(work, Found{std::move(entry), Resolution::kCompiled});
+      });
+}
+
+void ImageSource::finish(Work::iterator work, const Result<Found>& found) {
+  const std::vector<Waiter> waiters = std::move(work_.extract(work).mapped());
+  const bool stores = disk_ && found.ok() && found->origin == Resolution::kCompiled;
+  if (stores) {
+    disk_->write(found->entry, [waiters, found](const Status& written) {
+      for (const Waiter& waiter : waiters) {
+        if (waiter.must_store) waiter.done(written.ok() ? found : written);
+      }
+    });
+  }
+  for (const Waiter& waiter : waiters) {
+    if (!stores || !waiter.must_store) waiter.done(found);
+  }
+}
+
+}  // namespace gantry::supervisor
