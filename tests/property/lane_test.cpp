@@ -1,0 +1,123 @@
+// What a lane gives to a device that has PDL.
+#include <thread>
+
+#include "common/batch_writer.h"
+#include "tests/property/allocations.h"
+#include "tests/property/rig.h"
+#include "tests/property/seeds.h"
+
+namespace gantry::testing {
+namespace {
+
+enum Handles : std::uint64_t { kPlain = 1, kWaits, kOrdersItself, kBuffer };
+
+Rig::Client& add_client(Rig& rig) {
+  Rig::Client& client = rig.add_client();
+  const std::vector<std::string> params{"ptr x", "i32 n", "f32 a"};
+  client.add_kernel(kPlain, make_program("plain", params));
+  client.add_kernel(kWaits, make_program("waits", params));
+  const auto orders_itself = make_program("orders itself", params);
+  orders_itself->orders_itself = true;
+  client.add_kernel(kOrdersItself, orders_itself);
+  client.lane->buffers().add(Handle(kBuffer), {1 << 20, 4096});
+  return client;
+}
+
+wire::LaunchItem& add_launch(wire::BatchWriter& writer, std::uint64_t kernel, std::uint64_t n, double a = 0) {
+  const std::size_t position = writer.add_launch(kernel, 3);
+  writer.args(position)[0] = {0, wire::ArgKind::kPointer, 0, kBuffer};
+  writer.args(position)[1] = {n, wire::ArgKind::kSigned, 0, 0};
+  writer.args(position)[2] = {std::bit_cast<std::uint64_t>(a), wire::ArgKind::kReal, 0, 0};
+  return writer.launch(position);
+}
+
+void finish(Rig& rig, const Rig::Client& client) {
+  client.settle();
+  while (!rig.wanted.empty()) rig.load(0, rig.wanted[0]->program->digest == "waits");
+  client.settle();
+  rig.collect_mail();
+}
+
+TEST(Lane, PdlIsKeptOnlyForAKernelThatOrdersItselfAfterAnotherOfItsBatch) {
+  for_each_seed(20, [](Random& random) {
+    Rig rig(100, true);
+    rig.device.facts.pdl = !random.one_in(4);
+    Rig::Client& client = add_client(rig);
+    std::vector<bool> given;
+    rig.device.observer = [&](const device::Op& op) {
+      if (op.kind == device::OpKind::kLaunch) given.push_back(op.attributes.pdl);
+    };
+    std::uint64_t dropped = 0;
+    for (int batch = 0; batch < 200 && !HasFailure(); ++batch) {
+      wire::BatchWriter writer;
+      std::vector<bool> expected;
+      std::vector<bool> expected_in_report;
+      bool after_kernel = false;
+      for (std::size_t items = 1 + random.below(4); items > 0; --items) {
+        const bool empty = random.one_in(8);
+        if (random.one_in(4)) {
+          writer.add_copy({kBuffer, 0}, {kBuffer, 64}, empty ? 0 : 64);
+          after_kernel = after_kernel && empty;
+          continue;
+        }
+        const std::uint64_t kernel = kPlain + random.below(3);
+        const bool asks = !empty && !random.one_in(4);
+        wire::LaunchItem& launch = add_launch(writer, kernel, 1);
+        launch.flags = asks || empty ? wire::kPdl : 0;
+        launch.grid.x = empty ? 0 : 1;
+        const bool kept = asks && rig.device.facts.pdl && after_kernel && kernel != kPlain;
+        dropped += asks && !kept ? 1 : 0;
+        expected_in_report.push_back(kept);
+        if (!empty) expected.push_back(kept);
+        after_kernel = after_kernel || !empty;
+      }
+      given.clear();
+      client.submit(writer.bytes(), wire::kReport);
+      finish(rig, client);
+      std::vector<bool> reported;
+      for (const LaunchReport& launch : wire::read_report(client.ring.next_reply().value().payload).launches)
+        reported.push_back(launch.pdl);
+      EXPECT_EQ(given, expected);
+      EXPECT_EQ(reported, expected_in_report);
+      EXPECT_EQ(rig.stats.pdl_dropped.get(), dropped);
+    }
+  });
+}
+
+// Two shapes take turns, with several variants at each site and an argument that keeps changing.
+void expect_no_allocation_once_warm(bool replay) {
+  Rig rig(100, replay);
+  Rig::Client& client = add_client(rig);
+  std::uint64_t ops = 0;
+  rig.device.observer = [&](const device::Op& /*op*/) { ++ops; };
+  const auto allocations_for = [&](int round) {
+    wire::BatchWriter writer;
+    writer.add_copy({kBuffer, 0}, {kBuffer, 64}, 64);
+    for (std::uint64_t i = 1; i < 100; ++i)
+      add_launch(writer, kWaits, i + round % 2, round).flags = wire::kPdl;
+    client.submit(writer.bytes(), wire::kReport);
+    const std::uint64_t before = allocations_on_this_thread();
+    client.settle();
+    const std::uint64_t made = allocations_on_this_thread() - before;
+    finish(rig, client);
+    EXPECT_EQ(client.ring.next_reply().value().code, Code::kOk);
+    return made;
+  };
+
+  EXPECT_GT(allocations_for(0), 0);
+  for (int round = 1; round < 4 || (replay && rig.stats.graphs_built.get() < 2); ++round) {
+    allocations_for(round);
+    std::this_thread::yield();
+  }
+  const std::uint64_t replays = rig.stats.replays.get();
+  ops = 0;
+  for (int round = 0; round < 600; ++round) ASSERT_EQ(allocations_for(round), 0) << "in round " << round;
+  EXPECT_EQ(ops, 600 * 100);
+  EXPECT_EQ(rig.stats.replays.get() - replays, replay ? 600 : 0);
+}
+
+TEST(Lane, AWarmBatchOfDirectLaunchesAllocatesNothing) { expect_no_allocation_once_warm(false); }
+TEST(Lane, AWarmReplayedBatchAllocatesNothing) { expect_no_allocation_once_warm(true); }
+
+}  // namespace
+}  // namespace gantry::testing

@@ -1,0 +1,55 @@
+// A worker's real lanes and cache over the fake device. The test plays the dispatcher, the compiler and the
+// clients, all on one thread.
+#pragma once
+
+#include <list>
+
+#include "common/ring_producer.h"
+#include "server/worker/lane.h"
+#include "tests/property/fake_device.h"
+
+namespace gantry::testing {
+
+std::shared_ptr<worker::Program> make_program(const std::string& digest,
+                                              const std::vector<std::string>& params);
+
+class Rig final : private worker::KernelCache::Listener {
+ public:
+  struct Client {
+    // Steps the lane until it has nothing to do.
+    void settle() const;
+    void submit(std::span<const std::byte> items, std::uint32_t flags = 0);
+    void add_kernel(std::uint64_t handle, std::shared_ptr<const worker::Program> program) const;
+    worker::LaunchSite& site(std::uint64_t handle) const;
+
+    wire::RingProducer ring;
+    Mapping request_area;
+    std::unique_ptr<worker::Lane> lane;
+  };
+
+  Rig(std::size_t max_variants, bool replay);
+
+  Client& add_client(bool fallback = false);
+  // Each ends the compile of wanted[index]. A module's code is "DIGEST VALUE...".
+  void load(std::size_t index, bool waits = false);
+  void fail(std::size_t index);
+  // Takes the results of the background threads, such as graphs.
+  void collect_mail() { background_.mailbox().run_all(); }
+
+  FakeDevice device;
+  metrics::WorkerStats stats;
+  worker::KernelCache cache;
+  // The compiles that have been asked for and have not ended, oldest first.
+  std::vector<worker::Variant*> wanted;
+
+ private:
+  void on_wanted(const worker::Variant& variant, std::uint64_t client) override;
+  void on_evicted(worker::Variants variants) override;
+  worker::Variant& take_wanted(std::size_t index);
+
+  worker::Background background_;
+  worker::Shared shared_;
+  std::list<Client> clients_;
+};
+
+}  // namespace gantry::testing
