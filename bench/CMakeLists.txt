@@ -8,6 +8,7 @@ add_library(gantry_bench STATIC
   scenarios/forward.cpp
   scenarios/forward_work.cpp
   scenarios/patched.cpp
+  scenarios/recovery.cpp
   scenarios/single.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol

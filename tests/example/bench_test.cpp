@@ -53,6 +53,7 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
   const auto report = nlohmann::json::parse(must(read_file(output)));
   EXPECT_EQ(report.at("device").at("kind"), "host");
   EXPECT_FALSE(report.contains("chain_speedup"));
+  EXPECT_GT(report.at("recovery_ms"), 0);
   for (const char* name :
        {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm", "forward/1/grpc"}) {
     const auto& time = report.at("times").at(name);
