@@ -91,10 +91,10 @@ class ShmSession final : public Session {
     }
   }
 
-  // Brings done() up to date, and returns it.
+  // Brings done() up to date, and returns it. It reads replies even if no batch has ended, since those of a
+  // dead worker may take the room that a retry needs.
   std::uint64_t collect() {
     const std::uint64_t number = ring_->done();
-    if (number == done()) return number;
     while (auto reply = ring_->next_reply()) {
       record(reply->number, reply->code == Code::kOk
                                 ? Outcome{.report = wire::read_report(reply->payload)}
