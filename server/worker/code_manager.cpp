@@ -90,8 +90,9 @@ void CodeManager::evict(std::uint64_t call, const protocol::Evict& request) {
 
 void CodeManager::reload(std::uint64_t call, Lane& lane, const protocol::Reload& request) {
   Reload reload{call, lane.client(), Handle(request.handle()), make_program(request.program())};
-  lane.when_started(request.after(),
-                    [this, reload = std::move(reload)]() mutable { start_reload(std::move(reload)); });
+  // Having started is not enough: after a fault, a batch may be taken again.
+  lane.when_done(request.after(),
+                 [this, reload = std::move(reload)]() mutable { start_reload(std::move(reload)); });
 }
 
 void CodeManager::start_reload(Reload reload) {

@@ -39,7 +39,6 @@ bool Lane::step(TimePoint now, bool hold_long_batches) {
   } else {
     return collected;
   }
-  after_start_.run_through(started_);
   return true;
 }
 

@@ -58,8 +58,7 @@ class Lane {
   Status health() const { return endpoint_.stream->health(); }
   const Status& fatal() const { return fatal_; }
 
-  // Each runs the task at once if the batch has got that far. A lane that closes first drops it.
-  void when_started(std::uint64_t batch, Task task) { after_start_.add(batch, started_, std::move(task)); }
+  // Each runs the task at once if the batch is done. A lane that closes first drops it.
   void when_done(std::uint64_t batch, Task task) { after_end_.add(batch, done_, std::move(task)); }
   void after_work(Task task) { when_done(started_, std::move(task)); }
   // Takes no more batches. Once none is in flight, close() gives up the stream.
@@ -111,7 +110,6 @@ class Lane {
   std::array<Flight, wire::kSlots> flights_{};
   TimePoint running_since_{};
   bool was_long_ = false;
-  DeferredTasks after_start_;
   DeferredTasks after_end_;
   Status fatal_;
 };

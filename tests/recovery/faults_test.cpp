@@ -16,6 +16,18 @@ void kill_worker(const v1::GetStatusResponse& status) {
   kill(static_cast<pid_t>(status.domains(0).worker_pid()), SIGKILL);
 }
 
+// It traps the first time only, and late enough for the worker to have taken the batches behind it.
+KernelSpec trap_once_spec() {
+  return {.code = R"(__global__ void k(volatile int* tries) {
+                       *tries = *tries + 1;
+                       __threadfence_system();
+                       for (int i = 0; i < 500 && *tries == 1; ++i) __nanosleep(1000000);
+                       if (*tries == 1) __trap();
+                     })",
+          .entry = "k",
+          .params = {"ptr tries"}};
+}
+
 TEST_P(Faults, LoseNoBufferAddressHandleOrCompiledCode) {
   start({"--no-disk-cache", "--probation-ms", "1"});
   Counter bystander(connect());
@@ -87,14 +99,7 @@ TEST_P(Faults, BatchesBehindAnAbortFailUntilTheClientHasSeenIt) {
 
 TEST_P(Faults, ABatchMarkedSafeIsRetriedAndThoseBehindItRunOnce) {
   Counter counter(connect());
-  // It traps the first time only.
-  const Kernel flaky = must(counter.client.kernel({.code = R"(__global__ void k(volatile int* tries) {
-        *tries = *tries + 1;
-        __threadfence_system();
-        if (*tries == 1) __trap();
-      })",
-                                                   .entry = "k",
-                                                   .params = {"ptr tries"}}));
+  const Kernel flaky = must(counter.client.kernel(trap_once_spec()));
   const auto tries = must(counter.client.buffer<int>(1));
   Ticket retried = counter.client.submit(batch_of(flaky, tries), {.safe_to_retry = true});
   Ticket behind = counter.client.submit(counter.step());
@@ -102,6 +107,39 @@ TEST_P(Faults, ABatchMarkedSafeIsRetriedAndThoseBehindItRunOnce) {
   EXPECT_OK(behind.wait());
   EXPECT_THAT(contents(counter.client, tries), ElementsAre(2));
   EXPECT_EQ(counter.value(), 1);
+}
+
+TEST_P(Faults, BatchesThatAreTakenAgainRunTheCodeFromBeforeALaterReload) {
+  Counter counter(connect());
+  const Kernel flaky = must(counter.client.kernel(trap_once_spec()));
+  const auto tries = must(counter.client.buffer<int>(1));
+  // Loaded ahead, so that the reload has nothing to wait for.
+  KernelSpec times_100 = add_spec();
+  times_100.code = "__global__ void add(int* x, int amount, int) { *x += 100 * amount; }";
+  const Kernel ahead = must(counter.client.kernel(times_100));
+  launch(counter.client, ahead, counter.x, 0, 1);
+
+  Ticket retried = counter.client.submit(batch_of(flaky, tries), {.safe_to_retry = true});
+  Ticket behind = counter.client.submit(counter.step());
+  ASSERT_OK(counter.client.reload(counter.add, times_100.code));
+  EXPECT_OK(retried.wait());
+  EXPECT_OK(behind.wait());
+  EXPECT_OK(counter.count());
+  EXPECT_EQ(counter.value(), 101);
+}
+
+TEST_P(Faults, RepliesThatADeadWorkerLeftDoNotBlockARetry) {
+  Counter counter(connect());
+  const Kernel flaky = must(counter.client.kernel(trap_once_spec()));
+  const auto tries = must(counter.client.buffer<int>(1));
+  // Their reports fill the reply ring while the first batch runs.
+  Batch wordy;
+  for (int i = 0; i < 10'000; ++i) wordy.launch(counter.trap, false).grid(0);
+  std::vector<Ticket> tickets;
+  tickets.push_back(counter.client.submit(batch_of(flaky, tries), {.safe_to_retry = true}));
+  for (int i = 0; i < 5; ++i) tickets.push_back(counter.client.submit(wordy, {.report = true}));
+  for (Ticket& ticket : tickets) ASSERT_THAT(ticket.wait_for(60s), ::testing::Optional(IsOk()));
+  EXPECT_EQ(tickets.back().report().launches.size(), wordy.size());
 }
 
 TEST_P(Faults, ABatchThatAlwaysFaultsIsNotRetriedForEver) {
