@@ -9,8 +9,9 @@ using ::testing::ElementsAre;
 GANTRY_SUITE(Attributes, every_setting());
 
 std::vector<bool> pdl_of(const BatchReport& report) {
-  std::vector<bool> flags(report.launches.size());
-  std::ranges::transform(report.launches, flags.begin(), &LaunchReport::pdl);
+  std::vector<bool> flags;
+  flags.reserve(report.launches.size());
+  for (const LaunchReport& launch : report.launches) flags.push_back(launch.pdl);
   return flags;
 }
 
