@@ -6,5 +6,7 @@ add_library(gantry_frontend STATIC
   local_socket.cpp
   relay.cpp
   remote_batches.cpp
-  shm_server.cpp)
-target_link_libraries(gantry_frontend PUBLIC gantry_supervisor PRIVATE gantry_proto_grpc ${GRPC_REFLECTION})
+  shm_server.cpp
+  warm_plan.cpp
+  warmer.cpp)
+target_link_libraries(gantry_frontend PUBLIC gantry_supervisor PRIVATE gantry_worker gantry_proto_grpc ${GRPC_REFLECTION})

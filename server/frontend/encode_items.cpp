@@ -48,6 +48,20 @@ Result<wire::Argument> encode_argument(const v1::Argument& arg) {
   return encoded;
 }
 
+Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
+  const auto place = [](const auto& where) { return wire::Place{where.buffer(), where.offset()}; };
+  if (item.has_launch()) return encode_launch(item.launch(), writer);
+  if (item.has_fill()) {
+    return writer.add_fill(place(item.fill().destination()), item.fill().destination().size(),
+                           bytes_of(item.fill().pattern()));
+  }
+  if (!item.has_copy()) return invalid("it is not a launch, a copy or a fill");
+  writer.add_copy(place(item.copy().source()), place(item.copy().destination()), item.copy().source().size());
+  return {};
+}
+
+}  // namespace
+
 Status encode_launch(const v1::Launch& launch, wire::BatchWriter& writer) {
   if (std::cmp_greater(launch.args_size(), kMaxParams))
     return invalid("{} arguments; a kernel takes at most {}", launch.args_size(), kMaxParams);
@@ -66,20 +80,6 @@ Status encode_launch(const v1::Launch& launch, wire::BatchWriter& writer) {
   GANTRY_TRY(encode_extents(launch.block(), "block", item.block));
   return encode_extents(launch.cluster(), "cluster", item.cluster);
 }
-
-Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
-  const auto place = [](const auto& where) { return wire::Place{where.buffer(), where.offset()}; };
-  if (item.has_launch()) return encode_launch(item.launch(), writer);
-  if (item.has_fill()) {
-    return writer.add_fill(place(item.fill().destination()), item.fill().destination().size(),
-                           bytes_of(item.fill().pattern()));
-  }
-  if (!item.has_copy()) return invalid("it is not a launch, a copy or a fill");
-  writer.add_copy(place(item.copy().source()), place(item.copy().destination()), item.copy().source().size());
-  return {};
-}
-
-}  // namespace
 
 Status encode_items(const v1::Submit& submit, wire::BatchWriter& writer) {
   writer.clear();

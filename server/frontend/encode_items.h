@@ -7,6 +7,8 @@
 
 namespace gantry::frontend {
 
+// Adds one.
+Status encode_launch(const v1::Launch& launch, wire::BatchWriter& writer);
 Status encode_items(const v1::Submit& submit, wire::BatchWriter& writer);
 
 }  // namespace gantry::frontend

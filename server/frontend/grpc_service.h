@@ -3,6 +3,7 @@
 
 #include "gantry/v1/service.grpc.pb.h"
 #include "server/frontend/attach_reactor.h"
+#include "server/frontend/warm_reactor.h"
 #include "server/supervisor/admin.h"
 
 namespace gantry::frontend {
@@ -21,12 +22,28 @@ class Service final : public v1::GantryService::CallbackService {
   grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>* Attach(Context* context) override {
     return new AttachReactor(supervisor_, identify_(*context));
   }
+  grpc::ServerWriteReactor<v1::WarmResponse>* Warm(Context* context,
+                                                   const v1::WarmRequest* request) override {
+    return new WarmReactor(supervisor_.services(), identify_(*context), *request);
+  }
   grpc::ServerUnaryReactor* GetStatus(Context* context, const v1::GetStatusRequest* request,
                                       v1::GetStatusResponse* response) override {
     return forward(context, request, response);
   }
   grpc::ServerUnaryReactor* ListKernels(Context* context, const v1::ListKernelsRequest* request,
                                         v1::ListKernelsResponse* response) override {
+    return forward(context, request, response);
+  }
+  grpc::ServerUnaryReactor* Explain(Context* context, const v1::ExplainRequest* request,
+                                    v1::ExplainResponse* response) override {
+    return forward(context, request, response);
+  }
+  grpc::ServerUnaryReactor* Dump(Context* context, const v1::DumpRequest* request,
+                                 v1::DumpResponse* response) override {
+    return forward(context, request, response);
+  }
+  grpc::ServerUnaryReactor* Reload(Context* context, const v1::ReloadRequest* request,
+                                   v1::ReloadResponse* response) override {
     return forward(context, request, response);
   }
   grpc::ServerUnaryReactor* Evict(Context* context, const v1::EvictRequest* request,

@@ -1,5 +1,7 @@
 add_library(gantry_supervisor STATIC
   admin.cpp
+  admin_inspect.cpp
+  admin_reload.cpp
   arena.cpp
   call_queue.cpp
   client_rings.cpp
@@ -14,6 +16,7 @@ add_library(gantry_supervisor STATIC
   probation.cpp
   supervisor.cpp
   tenant.cpp
+  variant_info.cpp
   variant_store.cpp
   worker_pool.cpp
   worker_process.cpp)

@@ -3,18 +3,6 @@
 #include "common/messages.h"
 
 namespace gantry::supervisor {
-namespace {
-
-void describe(const Signature& signature, std::span<const std::uint64_t> values, v1::VariantInfo& variant) {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Param& param = signature.params().at(i);
-    if (param.has_hint()) (*variant.mutable_hints())[param.name] = values[i];
-    if (!param.is_passed())
-      (*variant.mutable_constants())[param.name] = format_number(decode(param.type, values[i]));
-  }
-}
-
-}  // namespace
 
 void Admin::handle(const Identity& caller, const v1::GetStatusRequest& /*request*/,
                    const Reply<v1::GetStatusResponse>& reply) {
@@ -67,31 +55,21 @@ std::map<std::pair<std::string, std::string>, SharedDefinition> Admin::kernels(c
   return found;
 }
 
-void Admin::handle(const Identity& caller, const v1::ListKernelsRequest& /*request*/,
-                   const Reply<v1::ListKernelsResponse>& reply) {
-  v1::ListKernelsResponse response;
-  for (const auto& [name, definition] : kernels(caller)) {
-    v1::KernelInfo& kernel = *response.add_kernels();
-    kernel.set_name(definition->kernel.name());
-    kernel.set_entry(definition->kernel.entry());
-    *kernel.mutable_params() = definition->kernel.params();
-    for (const auto& [key, entry] : supervisor_.services().variants.entries()) {
-      if (key.digest == definition->program.digest() && entry.compiled && caller.may_manage(key.identity)) {
-        describe(definition->signature, key.values, *kernel.add_variants());
-      }
-    }
+Result<std::vector<SharedDefinition>> Admin::named(const Identity& caller, const std::string& name) {
+  std::vector<SharedDefinition> found;
+  for (const auto& [key, definition] : kernels(caller)) {
+    if (definition->kernel.name() == name) found.push_back(definition);
   }
-  reply(std::move(response));
+  if (found.empty()) return error(Code::kNotFound, "no kernel is named '{}'", name);
+  return found;
 }
 
 void Admin::handle(const Identity& caller, const v1::EvictRequest& request,
                    const Reply<v1::EvictResponse>& reply) {
+  const auto definitions = named(caller, request.name());
+  if (!definitions.ok()) return reply(definitions.status());
   protocol::Evict which;
-  for (const auto& [name, definition] : kernels(caller)) {
-    if (definition->kernel.name() == request.name()) which.add_digests(definition->program.digest());
-  }
-  if (which.digests().empty())
-    return reply(error(Code::kNotFound, "no kernel is named '{}'", request.name()));
+  for (const SharedDefinition& definition : *definitions) which.add_digests(definition->program.digest());
   evict(caller, which, reply);
 }
 
@@ -104,29 +82,39 @@ void Admin::handle(const Identity& caller, const v1::ClearRequest& /*request*/,
 
 template <typename Response>
 void Admin::evict(const Identity& caller, const protocol::Evict& which, const Reply<Response>& reply) {
-  struct Tally {
-    std::size_t unanswered = 1;
-    std::uint64_t evicted = 0;
-    Status status;
-  };
-  const auto tally = std::make_shared<Tally>();
-  const auto count = [this, tally, reply](const Answer& answer) {
-    tally->evicted += answer.message.evicted();
-    if (!answer.status.ok()) tally->status = answer.status;
-    if (--tally->unanswered > 0) return;
-    Response response;
-    response.mutable_change()->set_evicted(tally->evicted);
-    response.mutable_change()->set_epoch(supervisor_.services().metrics.epoch());
-    tally->status.ok() ? reply(std::move(response)) : reply(tally->status);
-  };
   protocol::ToWorker request;
   *request.mutable_evict() = which;
+  ask_workers(caller, request, [this, reply](const Answers& answers, const Status& failure) {
+    if (!failure.ok()) return reply(failure);
+    Response response;
+    v1::CacheChange& change = *response.mutable_change();
+    for (const protocol::FromWorker& answer : answers)
+      change.set_evicted(change.evicted() + answer.evicted());
+    change.set_epoch(supervisor_.services().metrics.epoch());
+    reply(std::move(response));
+  });
+}
+
+void Admin::ask_workers(const Identity& caller, const protocol::ToWorker& request, const OnAnswers& done) {
+  struct Tally {
+    std::size_t unanswered = 1;
+    Answers answers;
+    Status failure;
+  };
+  const auto tally = std::make_shared<Tally>();
+  const auto count_down = [tally, done] {
+    if (--tally->unanswered == 0) done(tally->answers, tally->failure);
+  };
   for (Domain& domain : supervisor_.domains().all()) {
     if (!caller.may_manage(domain.identity())) continue;
     ++tally->unanswered;
-    domain.call(request, count);
+    domain.call(request, [tally, count_down](Answer answer) {
+      if (!answer.status.ok()) tally->failure = answer.status;
+      tally->answers.push_back(std::move(answer.message));
+      count_down();
+    });
   }
-  count({});
+  count_down();
 }
 
 }  // namespace gantry::supervisor

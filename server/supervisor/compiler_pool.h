@@ -24,6 +24,12 @@ class CompilerPool {
 
   // `done` is never called from inside this.
   void compile(std::uint64_t client, MakeRequest request, Done done);
+  // A number to take turns under, which no client has.
+  std::uint64_t guest() { return --guests_; }
+  // How many compiles a client needs to have asked for to keep its share of the pool busy.
+  std::size_t share() const {
+    return std::min<std::size_t>(settings_.compilers - 1, settings_.limits.queued_compiles);
+  }
 
  private:
   struct Job {
@@ -46,6 +52,7 @@ class CompilerPool {
   std::map<std::uint64_t, Queue> queues_;  // By client.
   std::list<Run> runs_;
   std::uint64_t turns_ = 0;
+  std::uint64_t guests_ = UINT64_MAX;
 };
 
 }  // namespace gantry::supervisor
