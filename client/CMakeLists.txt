@@ -7,9 +7,11 @@ add_library(gantry_client STATIC
   src/grpc_session.cpp
   src/handles.cpp
   src/host_mirror.cpp
+  src/kernel_message.cpp
   src/local_daemon.cpp
   src/session.cpp
-  src/shm_session.cpp)
+  src/shm_session.cpp
+  src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_proto_grpc)
 

@@ -1,2 +1,11 @@
-add_executable(gantry console.cpp main.cpp run.cpp status.cpp)
+add_executable(gantry
+  console.cpp
+  explain.cpp
+  kernels.cpp
+  main.cpp
+  reload.cpp
+  run.cpp
+  status.cpp
+  variants.cpp
+  warm.cpp)
 target_link_libraries(gantry PRIVATE gantry_job CLI11::CLI11 nlohmann_json::nlohmann_json)

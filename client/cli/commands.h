@@ -1,4 +1,4 @@
-// The commands of `gantry`. Each has its own file and gives the exit status; main.cpp alone knows the flags.
+// The commands of `gantry`. Each gives the exit status; main.cpp alone knows the flags.
 #pragma once
 
 #include <cstddef>
@@ -20,5 +20,46 @@ struct RunOptions {
   bool keep_going = false;
 };
 int run_command(ConnectOptions daemon, const RunOptions& options);
+
+struct WarmCommandOptions {
+  std::string job_file{};
+  std::size_t max_job_bytes = job::kDefaultMaxJobBytes;
+  std::string target{};
+  // For a daemon of the command's own. Empty to use the one that runs.
+  std::string cache_dir{};
+  bool json = false;
+};
+int warm_command(const ConnectOptions& daemon, const WarmCommandOptions& options);
+
+int kernels_command(const ConnectOptions& daemon, bool json);
+
+struct ExplainOptions {
+  std::string kernel{};
+  bool json = false;
+};
+int explain_command(const ConnectOptions& daemon, const ExplainOptions& options);
+
+struct DumpOptions {
+  std::string kernel{};
+  std::string variant{};
+  bool ptx = false;
+  bool json = false;
+};
+int dump_command(const ConnectOptions& daemon, const DumpOptions& options);
+
+struct EvictOptions {
+  std::string kernel{};
+  bool all = false;
+  bool json = false;
+};
+int evict_command(const ConnectOptions& daemon, const EvictOptions& options);
+
+struct ReloadOptions {
+  std::string kernel{};
+  std::string file{};
+  bool watch = false;
+  bool json = false;
+};
+int reload_command(const ConnectOptions& daemon, const ReloadOptions& options);
 
 }  // namespace gantry::cli

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace gantry::cli {
 
@@ -12,8 +13,26 @@ Status print_line(std::string_view line) {
 }
 
 int complain(const Status& status, int exit_status) {
-  std::cerr << "gantry: " << status.to_string() << '\n';
+  std::cerr << "gantry: " << printable_lines(status.to_string()) << '\n';
   return exit_status;
+}
+
+int conclude(std::string_view line) {
+  const Status printed = print_line(line);
+  return printed.ok() ? kExitOk : complain(printed);
+}
+
+std::string printable_lines(std::string_view text) {
+  std::string result;
+  for (std::size_t end = 0; (end = text.find_first_of("\n\t")) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    result += printable(text.substr(0, end)) + text[end];
+  }
+  return result + printable(text);
+}
+
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 }  // namespace gantry::cli

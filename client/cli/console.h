@@ -1,6 +1,8 @@
 // Results go to standard output, and anything else to standard error.
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "gantry/status.h"
@@ -17,5 +19,22 @@ Status print_line(std::string_view line);
 
 // Prints the error, and gives `exit_status`.
 int complain(const Status& status, int exit_status = kExitFailed);
+
+// Prints a command's last line, and gives its exit status.
+int conclude(std::string_view line);
+
+// As printable(), but lines and tabs stay.
+std::string printable_lines(std::string_view text);
+
+// "1 miss", "2 misses".
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many);
+
+template <typename Range, typename Format>
+std::string join(const Range& items, std::string_view separator, const Format& format) {
+  std::string text;
+  for (std::string_view before; const auto& item : items)
+    text.append(std::exchange(before, separator)).append(format(item));
+  return text;
+}
 
 }  // namespace gantry::cli

@@ -7,6 +7,59 @@
 namespace gantry::cli {
 namespace {
 
+void add_job_file(CLI::App& command, std::string& file, std::size_t& max_bytes) {
+  command.add_option("JOB", file, "The job file")->type_name("FILE")->required();
+  command.add_option("--max-job-bytes", max_bytes, "The largest job file to read")
+      ->check(CLI::Range(std::int64_t{1}, std::numeric_limits<std::int64_t>::max()).description(""))
+      ->capture_default_str();
+}
+
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& description, bool& json) {
+  CLI::App* command = app.add_subcommand(name, description);
+  command->add_flag("--json", json, "Print JSON");
+  return command;
+}
+
+CLI::Option* add_kernel(CLI::App& command, std::string& kernel) {
+  return command.add_option("KERNEL", kernel, "A name that `gantry kernels` shows");
+}
+
+CLI::App* add_warm(CLI::App& app, WarmCommandOptions& options) {
+  CLI::App* warm = add_command(app, "warm", "Compile what a job would, into the disk cache", options.json);
+  add_job_file(*warm, options.job_file, options.max_job_bytes);
+  warm->add_option("--target", options.target, "host, or a GPU such as sm_90 (default: the daemon's)");
+  warm->add_option("--cache-dir", options.cache_dir, "Fill this folder, with no daemon running")
+      ->type_name("DIR");
+  return warm;
+}
+
+CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
+  CLI::App* dump = add_command(app, "dump", "Print a variant's generated source or PTX", options.json);
+  add_kernel(*dump, options.kernel)->required();
+  dump->add_option("--variant", options.variant, "Its id, or the start of it, if the kernel has several")
+      ->type_name("ID");
+  dump->add_flag("--ptx", options.ptx, "Print the PTX");
+  return dump;
+}
+
+CLI::App* add_evict(CLI::App& app, EvictOptions& options) {
+  CLI::App* evict = add_command(app, "evict", "Drop variants from memory; the disk keeps them", options.json);
+  CLI::Option* kernel = add_kernel(*evict, options.kernel);
+  evict->add_flag("--all", options.all, "Those of every kernel")->excludes(kernel);
+  evict->callback([&options, kernel] {
+    if (!options.all && kernel->empty()) throw CLI::RequiredError("KERNEL or --all");
+  });
+  return evict;
+}
+
+CLI::App* add_reload(CLI::App& app, ReloadOptions& options) {
+  CLI::App* reload = add_command(app, "reload", "Give new code to a kernel that clients hold", options.json);
+  add_kernel(*reload, options.kernel)->required();
+  reload->add_option("FILE", options.file, "The new source")->required();
+  reload->add_flag("--watch", options.watch, "Reload again at each save, until interrupted");
+  return reload;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Talks to gantryd, the GPU launch service.", "gantry");
   app.fallthrough();
@@ -24,7 +77,7 @@ int dispatch(int argc, char** argv) {
 
   RunOptions run_options;
   CLI::App* run = app.add_subcommand("run", "Run a job file as one client; prints a line of JSON a step");
-  run->add_option("JOB", run_options.job_file, "The job file")->type_name("FILE")->required();
+  add_job_file(*run, run_options.job_file, run_options.max_job_bytes);
   run->add_option_function<std::string>(
          "--transport",
          [&](const std::string& name) {
@@ -33,9 +86,21 @@ int dispatch(int argc, char** argv) {
          "How batches travel (default: shm)")
       ->check(CLI::IsMember({"shm", "grpc"}));
   run->add_flag("--keep-going", run_options.keep_going, "Go on after a step fails");
-  run->add_option("--max-job-bytes", run_options.max_job_bytes, "The largest job file to read")
-      ->check(CLI::Range(std::int64_t{1}, std::numeric_limits<std::int64_t>::max()).description(""))
-      ->capture_default_str();
+
+  WarmCommandOptions warm_options;
+  const CLI::App* warm = add_warm(app, warm_options);
+  bool kernels_json = false;
+  const CLI::App* kernels = add_command(app, "kernels", "List kernels and their variants", kernels_json);
+  ExplainOptions explain_options;
+  CLI::App* explain =
+      add_command(app, "explain", "Say why a kernel's launches missed or lost PDL", explain_options.json);
+  add_kernel(*explain, explain_options.kernel)->required();
+  DumpOptions dump_options;
+  const CLI::App* dump = add_dump(app, dump_options);
+  EvictOptions evict_options;
+  const CLI::App* evict = add_evict(app, evict_options);
+  ReloadOptions reload_options;
+  const CLI::App* reload = add_reload(app, reload_options);
 
   try {
     app.parse(argc, argv);
@@ -44,6 +109,12 @@ int dispatch(int argc, char** argv) {
   }
   if (status->parsed()) return status_command(daemon, status_options);
   if (run->parsed()) return run_command(daemon, run_options);
+  if (warm->parsed()) return warm_command(daemon, warm_options);
+  if (kernels->parsed()) return kernels_command(daemon, kernels_json);
+  if (explain->parsed()) return explain_command(daemon, explain_options);
+  if (dump->parsed()) return dump_command(daemon, dump_options);
+  if (evict->parsed()) return evict_command(daemon, evict_options);
+  if (reload->parsed()) return reload_command(daemon, reload_options);
   std::cerr << app.help();
   return kExitUsage;
 }

@@ -1,4 +1,5 @@
 add_library(gantry_job STATIC
+  arguments.cpp
   files.cpp
   items.cpp
   json.cpp
@@ -7,5 +8,6 @@ add_library(gantry_job STATIC
   output.cpp
   parse.cpp
   resources.cpp
-  runner.cpp)
+  runner.cpp
+  warm.cpp)
 target_link_libraries(gantry_job PUBLIC gantry_client gantry_common PRIVATE nlohmann_json::nlohmann_json)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <tuple>
 
 #include "common/batch_writer.h"
 #include "common/descriptor.h"
@@ -41,6 +42,9 @@ struct Access {
     return owner.state_;
   }
   static const std::shared_ptr<Session>& session(const Client& client) { return client.session_; }
+  static std::tuple<wire::ArgKind, std::uint64_t, std::uint64_t> parts(const Arg& arg) {
+    return {static_cast<wire::ArgKind>(arg.kind_), arg.value_, arg.source_};
+  }
   static Client client(std::shared_ptr<Session> session) { return Client(std::move(session)); }
 
   static Ticket ticket(const std::shared_ptr<Session>& session, const Result<std::uint64_t>& number) {

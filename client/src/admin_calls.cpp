@@ -1,6 +1,7 @@
-// The daemon's unary calls.
+// The daemon's calls other than Attach.
 #include "client/src/grpc_connection.h"
 #include "client/src/internals.h"
+#include "client/src/kernel_message.h"
 
 namespace gantry::detail {
 namespace {
@@ -9,10 +10,14 @@ template <typename Request, typename Response>
 Result<Response> call(const ConnectOptions& options,
                       grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                       const Request& request = {}) {
+  if constexpr (requires { request.name(); }) {
+    if (!is_utf8(request.name())) return invalid("a kernel's name must be UTF-8");
+  }
   const auto connection = dial(options);
   GANTRY_TRY(connection);
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
+  if (!std::is_same_v<Request, v1::ReloadRequest>)
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
   Response response;
   GANTRY_TRY(connection->translate((*connection->stub.*method)(&context, request, &response)));
   return response;
@@ -40,6 +45,42 @@ Result<v1::CacheChange> clear_cache(const ConnectOptions& options) {
   const auto response = call(options, &Stub::Clear);
   GANTRY_TRY(response);
   return response->change();
+}
+
+Result<v1::Explanation> explain_kernel(const ConnectOptions& options, const std::string& name) {
+  v1::ExplainRequest request;
+  request.set_name(name);
+  const auto response = call(options, &Stub::Explain, request);
+  GANTRY_TRY(response);
+  return response->explanation();
+}
+
+Result<v1::DumpResponse> dump_variant(const ConnectOptions& options, const std::string& name,
+                                      const std::string& variant) {
+  if (!is_utf8(variant)) return invalid("a variant's id is made of hexadecimal digits");
+  v1::DumpRequest request;
+  request.set_name(name);
+  request.set_variant(variant);
+  return call(options, &Stub::Dump, request);
+}
+
+Result<v1::ReloadResponse> reload_by_name(const ConnectOptions& options, const std::string& name,
+                                          const std::string& code, const std::string& file) {
+  v1::ReloadRequest request;
+  request.set_name(name);
+  request.set_code(code);
+  if (is_utf8(file)) request.set_file(file);
+  return call(options, &Stub::Reload, request);
+}
+
+Status call_warm(const ConnectOptions& options, const v1::WarmRequest& request,
+                 const std::function<void(const v1::WarmResponse&)>& on_response) {
+  const auto connection = dial(options);
+  GANTRY_TRY(connection);
+  grpc::ClientContext context;
+  const auto responses = connection->stub->Warm(&context, request);
+  for (v1::WarmResponse response; responses->Read(&response);) on_response(response);
+  return connection->translate(responses->Finish());
 }
 
 }  // namespace gantry::detail

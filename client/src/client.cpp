@@ -4,6 +4,7 @@
 
 #include "client/src/access.h"
 #include "client/src/internals.h"
+#include "client/src/kernel_message.h"
 #include "client/src/session.h"
 #include "common/handle.h"
 #include "common/messages.h"
@@ -12,33 +13,6 @@ namespace gantry {
 namespace {
 
 using detail::Access;
-
-void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
-  kernel.set_code(spec.code);
-  kernel.set_entry(spec.entry);
-  kernel.mutable_params()->Add(spec.params.begin(), spec.params.end());
-  kernel.mutable_dynamic()->Add(spec.dynamic.begin(), spec.dynamic.end());
-  kernel.mutable_options()->Add(spec.options.begin(), spec.options.end());
-  kernel.mutable_headers()->insert(spec.headers.begin(), spec.headers.end());
-  kernel.set_orders_itself(spec.orders_itself);
-  kernel.set_keep_restrict(spec.keep_restrict);
-  kernel.set_name(spec.name);
-  kernel.set_file(spec.file);
-  kernel.set_cap_variants(spec.cap_variants);
-}
-
-// Protobuf would refuse the whole message, and the connection would end with it.
-Status check_names(const KernelSpec& spec) {
-  std::vector<std::string> texts{spec.entry, spec.name, spec.file};
-  for (const auto* list : {&spec.params, &spec.dynamic, &spec.options})
-    texts.insert(texts.end(), list->begin(), list->end());
-  for (const auto& [name, text] : spec.headers) texts.push_back(name);
-  if (std::ranges::all_of(texts, [](const std::string& text) {
-        return google::protobuf::internal::IsStructurallyValidUTF8(text);
-      }))
-    return {};
-  return invalid("a kernel's names, parameters and options must be UTF-8");
-}
 
 std::uint64_t handle_of(const Kernel& kernel) {
   const auto& state = Access::state(kernel);
@@ -95,9 +69,8 @@ const DeviceInfo& Client::device() const { return session_->device(); }
 int Client::descriptor() { return session_->descriptor(); }
 
 Result<Kernel> Client::kernel(const KernelSpec& spec) {
-  GANTRY_TRY(check_names(spec));
   v1::AttachRequest request;
-  describe(spec, *request.mutable_define_kernel());
+  GANTRY_TRY(detail::describe(spec, *request.mutable_define_kernel()));
   const auto response = session_->call(std::move(request));
   GANTRY_TRY(response);
   auto state = std::make_unique<detail::KernelState>();

@@ -2,19 +2,29 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "gantry/client.h"
 #include "gantry/v1/admin.pb.h"
+#include "gantry/v1/warm.pb.h"
 
 namespace gantry::detail {
 
 // The cache epoch after this client's latest evict() or reload().
 std::uint64_t last_epoch(const Client& client);
 
-// The daemon's unary calls, over gRPC. Each gives UNAVAILABLE, naming the place, when no daemon answers.
+// The daemon's other calls, over gRPC. Each gives UNAVAILABLE, naming the place, when no daemon answers.
 Result<v1::GetStatusResponse> get_status(const ConnectOptions& options);
 Result<v1::ListKernelsResponse> list_kernels(const ConnectOptions& options);
 Result<v1::CacheChange> evict_by_name(const ConnectOptions& options, const std::string& name);
 Result<v1::CacheChange> clear_cache(const ConnectOptions& options);
+Result<v1::Explanation> explain_kernel(const ConnectOptions& options, const std::string& name);
+Result<v1::DumpResponse> dump_variant(const ConnectOptions& options, const std::string& name,
+                                      const std::string& variant);
+// These two wait for compilers, for as long as it takes.
+Result<v1::ReloadResponse> reload_by_name(const ConnectOptions& options, const std::string& name,
+                                          const std::string& code, const std::string& file);
+Status call_warm(const ConnectOptions& options, const v1::WarmRequest& request,
+                 const std::function<void(const v1::WarmResponse&)>& on_response);
 
 }  // namespace gantry::detail

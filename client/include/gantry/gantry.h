@@ -8,3 +8,4 @@
 #include "gantry/launch.h"
 #include "gantry/status.h"
 #include "gantry/ticket.h"
+#include "gantry/warm.h"

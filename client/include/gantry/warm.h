@@ -1,0 +1,56 @@
+// Compiles variants into the daemon's disk cache ahead of their first launch. It needs no buffers, and with a
+// named target no GPU. See docs/cache.md.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gantry/client.h"
+
+namespace gantry {
+
+// Stands for a pointer this many bytes into any buffer.
+inline Arg pointer_at(std::uint64_t offset) { return BufferView{.handle = 1, .offset = offset}; }
+
+struct WarmLaunch {
+  // As for Batch::launch().
+  std::vector<Arg> args{};
+  // As for Launch::hint().
+  std::map<std::string, std::uint32_t> hints{};
+};
+
+struct WarmKernel {
+  KernelSpec spec{};
+  // Those that take the same variant cost one compile.
+  std::vector<WarmLaunch> launches{};
+};
+
+// One variant is done, or one kernel or launch is refused.
+struct WarmProgress {
+  std::size_t done = 0;
+  // It can grow, if the kernels take more than 64 MiB.
+  std::size_t total = 0;
+  std::string kernel{};
+  std::map<std::string, std::uint32_t> hints{};
+  std::map<std::string, std::string> constants{};
+  Status status{};
+  // kDisk if the cache had it already.
+  Resolution resolved = Resolution::kCompiled;
+};
+
+struct WarmOptions {
+  // "host", or a GPU architecture such as "sm_90". Defaults to the daemon's own.
+  std::string target{};
+  // Called on the calling thread.
+  std::function<void(const WarmProgress&)> progress{};
+};
+
+// Blocks until every variant is on disk or has failed, and gives the first failure.
+Status warm(const ConnectOptions& daemon, std::span<const WarmKernel> kernels,
+            const WarmOptions& options = {});
+
+}  // namespace gantry
