@@ -7,6 +7,7 @@ add_library(gantry_bench STATIC
   scenarios/chain_work.cpp
   scenarios/forward.cpp
   scenarios/forward_work.cpp
+  scenarios/miss.cpp
   scenarios/patched.cpp
   scenarios/recovery.cpp
   scenarios/single.cpp)

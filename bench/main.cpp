@@ -26,7 +26,7 @@ Result<Report> run_scenarios(const detail::LocalDaemon& daemon) {
 
   Report report(shm->device());
   const Bench bench{*shm, *grpc, direct->get(), on_gpu ? kGpuSchedule : kHostSchedule, report};
-  for (const auto scenario : {run_chain, run_patched, run_single, run_forward, run_recovery})
+  for (const auto scenario : {run_chain, run_patched, run_single, run_forward, run_miss, run_recovery})
     GANTRY_TRY(scenario(bench));
   return report;
 }

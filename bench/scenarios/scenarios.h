@@ -37,6 +37,7 @@ Status run_chain(const Bench& bench);
 Status run_patched(const Bench& bench);
 Status run_single(const Bench& bench);
 Status run_forward(const Bench& bench);
+Status run_miss(const Bench& bench);
 // Kills workers, and so starts a daemon of its own.
 Status run_recovery(const Bench& bench);
 
