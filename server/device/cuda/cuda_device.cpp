@@ -1,7 +1,6 @@
 #include "server/device/cuda/cuda_device.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "common/errors.h"
 #include "server/device/cuda/memory.h"
@@ -102,8 +101,7 @@ class CudaDevice final : public Device {
 }  // namespace cuda
 
 Result<std::unique_ptr<Device>> open_cuda_device() {
-  // Streams that share a hardware queue wait for each other, and the default is only 8 queues.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+  // CUDA_DEVICE_MAX_CONNECTIONS is left alone: more hardware queues make a fault slower to report.
   const auto driver = load_driver();
   GANTRY_TRY(driver);
   const Driver& cu = **driver;

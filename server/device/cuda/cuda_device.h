@@ -7,7 +7,7 @@
 
 namespace gantry::device {
 
-// Opens the first visible GPU. FAILED_PRECONDITION says why there is none. Call it before starting threads.
+// Opens the first visible GPU. FAILED_PRECONDITION says why there is none.
 Result<std::unique_ptr<Device>> open_cuda_device();
 
 }  // namespace gantry::device
