@@ -122,15 +122,17 @@ class Collector final : public prometheus::Collectable {
 class HttpExporter final : public Exporter {
  public:
   HttpExporter(const std::string& address, const Registry& registry)
-      : collector_(std::make_shared<Collector>(registry)), exposer_(address) {
-    exposer_.RegisterCollectable(collector_);
+      : collector_(std::make_shared<Collector>(registry)), exposer_(new prometheus::Exposer(address)) {
+    exposer_->RegisterCollectable(collector_);
   }
+  // The HTTP server is left to end with the process: stopping it takes up to 2 s.
+  ~HttpExporter() override { exposer_->RemoveCollectable(collector_); }
 
-  int port() const override { return exposer_.GetListeningPorts().at(0); }
+  int port() const override { return exposer_->GetListeningPorts().at(0); }
 
  private:
   std::shared_ptr<Collector> collector_;
-  prometheus::Exposer exposer_;
+  prometheus::Exposer* exposer_;
 };
 
 }  // namespace

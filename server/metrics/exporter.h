@@ -1,4 +1,5 @@
 // Serves the registry to Prometheus over HTTP, from threads of its own, for as long as it lives.
+// Its port stays open until the process ends.
 #pragma once
 
 #include <memory>
