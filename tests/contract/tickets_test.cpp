@@ -108,9 +108,11 @@ TEST_P(Tickets, OneClientsLongKernelDoesNotHoldUpAnother) {
 }
 
 TEST_P(Tickets, OutliveTheirClientWithAnError) {
+  start({"--no-standby", "--drain-ms", "0"});
   std::optional<Client> client = connect();
   const Kernel nap = must(client->kernel(nap_spec()));
-  Ticket ticket = client->submit(batch_of(nap, 1000));
+  Ticket ticket = client->submit(batch_of(nap, 20'000));
+  EXPECT_FALSE(ticket.wait_for(1ms));
   client.reset();
   EXPECT_THAT(ticket.wait(), FailsWith(Code::kCancelled, "destroyed"));
 }
