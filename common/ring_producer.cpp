@@ -1,6 +1,7 @@
 #include "common/ring_producer.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/errors.h"
 
@@ -9,6 +10,15 @@ namespace {
 
 // Going back to the start early keeps most of the area untouched, and so out of memory.
 constexpr std::size_t kWrapAfter = 256 << 10;
+
+// A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache.
+void copy_changes(std::span<const std::byte> from, std::byte* to) {
+  constexpr std::size_t kPiece = 4 * kCacheLine;
+  for (std::size_t at = 0; at < from.size(); at += kPiece) {
+    const std::size_t size = std::min(kPiece, from.size() - at);
+    if (std::memcmp(to + at, &from[at], size) != 0) std::memcpy(to + at, &from[at], size);
+  }
+}
 
 }  // namespace
 
@@ -35,7 +45,7 @@ bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t fl
   const std::size_t size = (items.size() / kCacheLine + 1) * kCacheLine;
   const auto offset = find_room(size, done);
   if (!offset) return false;
-  std::ranges::copy(items, requests().data.begin() + *offset);
+  copy_changes(items, requests().data.data() + *offset);
   head_ = *offset + size;
   ++submitted_;
   offsets_[submitted_ % kSlots] = *offset;
