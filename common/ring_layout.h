@@ -73,6 +73,9 @@ struct ReplyArea {
   alignas(kCacheLine) std::atomic<std::uint64_t> replies_written;
   std::atomic<std::uint32_t> consumer_asleep;
   alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
+  // The batches that the client has prepared, kept by one worker for the next.
+  std::atomic<std::uint64_t> prepared_bytes;
+  std::array<std::byte, 2 * kMaxBatchBytes> prepared;
 };
 
 // The most buffer bytes in one request or response on a socket. gRPC's default limit is 4 MiB a message.

@@ -58,7 +58,8 @@ bool ClientRings::recover(const std::string& cause, bool may_retry, bool alone) 
   if (retried_.number != oldest) retried_ = {oldest, 0, 0};
   ++retried_.deaths;
   if (alone) ++retried_.deaths_alone;
-  const bool retry = may_retry && (ring_.flags(oldest) & wire::kSafeToRetry) != 0 &&
+  const bool retry = may_retry &&
+                     (ring_.flags(oldest) & (wire::kSafeToRetry | wire::kSpecialize | wire::kPrepare)) != 0 &&
                      retried_.deaths < kMaxDeaths && retried_.deaths_alone < kMaxDeathsAlone;
 
   // Blank replies take back what the dead worker had said of batches that will be taken again.

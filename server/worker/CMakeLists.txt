@@ -3,17 +3,22 @@ add_library(gantry_worker STATIC
   code_manager.cpp
   dispatcher.cpp
   geometry.cpp
+  inspector.cpp
   kernel_cache.cpp
   lane.cpp
   launch_site.cpp
+  miss_tracker.cpp
+  module_loader.cpp
   planner.cpp
+  planner_reuse.cpp
+  prepared_batches.cpp
   recording.cpp
   replay.cpp
   resolver.cpp
   supervisor_link.cpp
   tasks.cpp
   worker.cpp)
-target_link_libraries(gantry_worker PUBLIC gantry_device gantry_protocol)
+target_link_libraries(gantry_worker PUBLIC gantry_device gantry_protocol PRIVATE OpenSSL::Crypto)
 
 add_executable(gantry-worker main.cpp)
 target_link_libraries(gantry-worker PRIVATE gantry_worker gantry_device_cuda gantry_device_host)

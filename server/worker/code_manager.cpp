@@ -5,24 +5,14 @@
 #include "common/messages.h"
 
 namespace gantry::worker {
-namespace {
-
-void describe(const Variant& variant, protocol::VariantKey& key) {
-  key.set_digest(variant.program->digest);
-  const auto values = variant.specialization.values(variant.program->signature);
-  key.mutable_values()->Add(values.begin(), values.end());
-}
-
-}  // namespace
-
 void CodeManager::on_wanted(const Variant& variant, std::uint64_t client) {
   protocol::FromWorker message;
   message.mutable_wanted()->set_client(client);
-  describe(variant, *message.mutable_wanted()->mutable_key());
+  write_key(variant, *message.mutable_wanted()->mutable_key());
   link_.send(std::move(message));
 }
 
-void CodeManager::load(protocol::Compiled compiled) {
+void CodeManager::load(protocol::Compiled compiled, const std::string& fingerprint) {
   const auto program = make_program(compiled.program());
   const auto specialization =
       Specialization::from_values(program->signature, {compiled.values().begin(), compiled.values().end()});
@@ -36,28 +26,20 @@ void CodeManager::load(protocol::Compiled compiled) {
   variant->state = Variant::State::kLoading;
   variant->waits = compiled.image().waits();
   variant->origin = from_message(compiled.origin());
-  shared_.background.when_quiet(
-      [shared = shared_, compiled = std::move(compiled)] {
-        shared.stats.loading.set(compiled.serial());
-        auto module = shared.device.load(compiled.image().code(), compiled.image().symbol());
-        shared.stats.loading.set(0);
-        return module;
-      },
-      [this, kept = variant->shared_from_this()](auto module) { finish_load(*kept, std::move(module)); });
+  modules_.load(
+      std::move(compiled), fingerprint,
+      [this, kept = variant->shared_from_this()](const auto& module) { finish_load(*kept, module); });
 }
 
-void CodeManager::finish_load(Variant& variant, Result<std::unique_ptr<device::Module>> module) {
+void CodeManager::finish_load(Variant& variant, const Result<SharedModule>& module) {
   if (module.ok()) {
-    const auto unload = [&background = shared_.background](const device::Module* loaded) {
-      background.destroy_when_quiet(std::unique_ptr<const device::Module>(loaded));
-    };
-    shared_.cache.loaded(variant, {module->release(), unload});
+    shared_.cache.loaded(variant, *module);
   } else {
     if (const Status health = dispatcher_.health(); !health.ok()) link_.die(health);
     if (variant.origin == Resolution::kDisk) {
       variant.state = Variant::State::kCompiling;
       protocol::FromWorker message;
-      describe(variant, *message.mutable_refused()->mutable_key());
+      write_key(variant, *message.mutable_refused()->mutable_key());
       return link_.send(std::move(message));
     }
     report_unloaded({variant.shared_from_this()});
@@ -77,7 +59,7 @@ void CodeManager::on_evicted(Variants variants) {
 
 void CodeManager::report_unloaded(const Variants& variants) {
   protocol::FromWorker message;
-  for (const auto& variant : variants) describe(*variant, *message.mutable_unloaded()->add_keys());
+  for (const auto& variant : variants) write_key(*variant, *message.mutable_unloaded()->add_keys());
   link_.send(std::move(message));
 }
 
@@ -111,7 +93,13 @@ void CodeManager::finish_reloads() {
   reloads_.remove_if([&](const Reload& reload) {
     if (std::ranges::any_of(reload.needed, [](const Pin& variant) { return variant->pending(); }))
       return false;
-    link_.answer(reload.call, switch_code(reload));
+    if (const Status status = switch_code(reload); !status.ok()) {
+      link_.answer(reload.call, status);
+    } else {
+      Lane& lane = *dispatcher_.find(reload.client);
+      lane.prepare_again([this, call = reload.call] { link_.answer(call, {}); });
+      dispatcher_.watch(lane, Clock::now());
+    }
     return true;
   });
 }

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "server/worker/dispatcher.h"
+#include "server/worker/module_loader.h"
 #include "server/worker/supervisor_link.h"
 
 namespace gantry::worker {
@@ -13,9 +14,12 @@ class CodeManager final : public KernelCache::Listener {
  public:
   // The cache and the dispatcher need not be constructed yet.
   CodeManager(const Shared& shared, Dispatcher& dispatcher, SupervisorLink& link)
-      : shared_(shared), dispatcher_(dispatcher), link_(link) {}
+      : shared_(shared),
+        dispatcher_(dispatcher),
+        link_(link),
+        modules_(shared.device, shared.background, shared.stats) {}
 
-  void load(protocol::Compiled compiled);
+  void load(protocol::Compiled compiled, const std::string& fingerprint);
   void evict(std::uint64_t call, const protocol::Evict& request);
   void reload(std::uint64_t call, Lane& lane, const protocol::Reload& request);
   // Call before a lane goes.
@@ -32,7 +36,7 @@ class CodeManager final : public KernelCache::Listener {
 
   void on_wanted(const Variant& variant, std::uint64_t client) override;
   void on_evicted(Variants variants) override;
-  void finish_load(Variant& variant, Result<std::unique_ptr<device::Module>> module);
+  void finish_load(Variant& variant, const Result<SharedModule>& module);
   void report_unloaded(const Variants& variants);
   void start_reload(Reload reload);
   void finish_reloads();
@@ -41,6 +45,7 @@ class CodeManager final : public KernelCache::Listener {
   Shared shared_;
   Dispatcher& dispatcher_;
   SupervisorLink& link_;
+  ModuleLoader modules_;
   std::list<Reload> reloads_;
 };
 

@@ -27,11 +27,12 @@ class Dispatcher {
 
   Status add(std::unique_ptr<Lane> lane);
   void remove(Lane& lane);
+  // Brings a lane back into the loop. Not from inside a lane's step, unless it is that lane.
+  void watch(Lane& lane, TimePoint now);
   Lane* find(std::uint64_t client);
   const std::unordered_map<std::uint64_t, std::unique_ptr<Lane>>& lanes() const { return lanes_; }
 
  private:
-  void watch(Lane& lane, TimePoint now);
   void release_idle_lanes(TimePoint now);
   void schedule_stalls(TimePoint now);
   Status check_health(TimePoint now);

@@ -14,6 +14,7 @@ class HandleTable {
   void add(Handle handle, T value, std::uint64_t last_batch = kEveryBatch) {
     if (handle.slot() >= entries_.size()) entries_.resize(handle.slot() + 1);
     entries_[handle.slot()] = {handle, last_batch, std::move(value)};
+    if (last_batch != kEveryBatch) retire(handle, last_batch);
   }
 
   // Null unless that batch may use it.
@@ -23,12 +24,22 @@ class HandleTable {
   }
 
   void retire(Handle handle, std::uint64_t last_batch) {
-    if (Entry* entry = entry_of(handle)) entry->last_batch = last_batch;
+    Entry* entry = entry_of(handle);
+    if (entry == nullptr) return;
+    entry->last_batch = last_batch;
+    ++retirements_;
+    last_expiry_ = std::max(last_expiry_, last_batch);
   }
+
+  // If no handle expires after a batch, what it could use stays usable until retirements() changes.
+  bool expires_after(std::uint64_t batch) const { return last_expiry_ >= batch; }
+  std::uint64_t retirements() const { return retirements_; }
 
   std::optional<T> remove(Handle handle) {
     Entry* entry = entry_of(handle);
-    return entry != nullptr ? std::exchange(*entry, {}).value : std::nullopt;
+    if (entry == nullptr) return std::nullopt;
+    ++retirements_;
+    return std::exchange(*entry, {}).value;
   }
 
   template <typename Predicate>
@@ -53,6 +64,8 @@ class HandleTable {
   }
 
   std::vector<Entry> entries_;
+  std::uint64_t retirements_ = 0;
+  std::uint64_t last_expiry_ = 0;
 };
 
 }  // namespace gantry::worker

@@ -76,31 +76,35 @@ void KernelCache::failed(Variant& variant, Status failure) {
   erase(variant);
 }
 
-void KernelCache::add_evictable(const Family& family, Variants& victims) {
-  for (const auto& [specialization, variant] : family) {
-    if (!variant->pending() && variant->pins == 0) victims.push_back(variant);
+Variants KernelCache::ready_variants() const {
+  Variants ready;
+  for (const auto& [digest, family] : families_) {
+    for (const auto& [specialization, variant] : family) {
+      if (!variant->pending()) ready.push_back(variant);
+    }
   }
+  return ready;
 }
 
-Variants KernelCache::all_evictable() const {
-  Variants victims;
-  for (const auto& [digest, family] : families_) add_evictable(family, victims);
+Variants KernelCache::evictable() const {
+  Variants victims = ready_variants();
+  std::erase_if(victims, [](const auto& variant) { return variant->pins > 0; });
   return victims;
 }
 
 std::size_t KernelCache::evict(std::span<const std::string> digests) {
-  Variants victims;
-  for (const auto& [digest, family] : families_) {
-    if (std::ranges::find(digests, digest) != digests.end()) add_evictable(family, victims);
-  }
+  Variants victims = evictable();
+  std::erase_if(victims, [&](const auto& variant) {
+    return std::ranges::find(digests, variant->program->digest) == digests.end();
+  });
   return evict(std::move(victims));
 }
 
-std::size_t KernelCache::clear() { return evict(all_evictable()); }
+std::size_t KernelCache::clear() { return evict(evictable()); }
 
 void KernelCache::trim() {
   if (ready_ <= capacity_) return;
-  Variants victims = all_evictable();
+  Variants victims = evictable();
   const auto last =
       victims.begin() + static_cast<std::ptrdiff_t>(std::min(victims.size(), ready_ - capacity_));
   std::ranges::nth_element(victims, last, {}, &Variant::last_used);

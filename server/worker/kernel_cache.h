@@ -54,12 +54,12 @@ class KernelCache {
   // Evicts the least recently used while there are more than the capacity.
   void trim();
   std::size_t ready_count() const { return ready_; }
+  Variants ready_variants() const;
 
  private:
   using Family = std::unordered_map<Specialization, std::shared_ptr<Variant>, boost::hash<Specialization>>;
 
-  static void add_evictable(const Family& family, Variants& victims);
-  Variants all_evictable() const;
+  Variants evictable() const;
   std::size_t evict(Variants victims);
   void erase(const Variant& variant);
 

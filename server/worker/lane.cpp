@@ -23,6 +23,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
                {options.fallback, shared.max_batch_items}),
       replay_(shared.device, shared.background, shared.stats,
               [this](Task task) { after_work(std::move(task)); }),
+      prepared_(ring().state()),
       done_(ring().done()),
       started_(done_) {
   ring().state().signals[wire::kProgress] = 0;
@@ -30,15 +31,31 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
 
 bool Lane::step(TimePoint now, bool hold_long_batches) {
   const bool collected = collect(now);
+  if (state_ == State::kIdle && renew_preparations()) return true;
   if (state_ == State::kIdle && has_request(hold_long_batches)) {
     take(now);
   } else if (state_ == State::kWaiting && planner_.settled()) {
     prepare(now);
   } else if (state_ == State::kQueuing && has_room()) {
     queue_slice();
+  } else if (state_ == State::kBuildingGraph && !replay_.building()) {
+    finish();
   } else {
     return collected;
   }
+  return true;
+}
+
+void Lane::prepare_again(Task then) {
+  prepared_.make_all_due();
+  after_preparing_.push_back(std::move(then));
+}
+
+bool Lane::renew_preparations() {
+  if (prepared_.any_due())
+    return !stopped_ && prepared_.prepare_one(planner_, shared_.replay ? &replay_ : nullptr, started_ + 1);
+  if (after_preparing_.empty() || replay_.building()) return false;
+  for (Task& task : std::exchange(after_preparing_, {})) task.run();
   return true;
 }
 
@@ -86,6 +103,13 @@ void Lane::prepare(TimePoint now) {
 
   start(now);
   const Plan& plan = planner_.plan();
+  if ((request_.flags & wire::kPrepare) != 0) {
+    if (shared_.replay) replay_.prepare(plan);
+    prepared_.add(request_);
+    write_report(false);
+    state_ = State::kBuildingGraph;
+    return;
+  }
   if (device::Graph* graph = shared_.replay ? replay_.graph_for(plan) : nullptr) {
     if (const Status status = endpoint_.stream->replay(*graph); !status.ok()) return abort(status);
     queued_ += std::min(plan.ops.size(), kReplayWeight);
@@ -130,23 +154,29 @@ void Lane::abort(const Status& cause) {
 
 void Lane::succeed(bool replayed) {
   const Plan& plan = planner_.plan();
-  shared_.stats.of(Resolution::kSite).count.add(plan.site_hits);
   shared_.stats.pdl_dropped.add(plan.pdl_dropped);
   shared_.stats.replays.add(replayed ? 1 : 0);
   transport_.launches.add(plan.kernels);
-  if ((request_.flags & wire::kReport) != 0) {
-    report_.start(replayed);
-    for (const auto& [variant, resolved, pdl] : plan.launches) {
-      const std::vector<Param>& params = variant->program->signature.params();
-      report_.add_launch(resolved, pdl, params.size());
-      for (std::size_t i = 0; i < params.size(); ++i) {
-        report_.add_hint(params[i].has_hint() ? std::optional(variant->specialization.hint(i))
-                                              : std::nullopt);
-      }
-    }
-    endpoint_.ring.reply(started_, report_.bytes());
-  }
+  write_report(replayed);
   finish();
+  for (const Plan::Launch& launch : plan.launches) {
+    if (launch.pdl_drops != nullptr) ++*launch.pdl_drops;
+  }
+}
+
+void Lane::write_report(bool replayed) {
+  shared_.stats.of(Resolution::kSite).count.add(planner_.plan().site_hits);
+  if ((request_.flags & wire::kReport) == 0) return;
+  report_.start(replayed);
+  for (const Plan::Launch& launch : planner_.plan().launches) {
+    const std::vector<Param>& params = launch.variant->program->signature.params();
+    report_.add_launch(launch.resolved, launch.pdl, params.size());
+    for (std::size_t i = 0; i < params.size(); ++i) {
+      report_.add_hint(params[i].has_hint() ? std::optional(launch.variant->specialization.hint(i))
+                                            : std::nullopt);
+    }
+  }
+  endpoint_.ring.reply(started_, report_.bytes());
 }
 
 void Lane::finish() {

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "common/report_format.h"
-#include "server/worker/planner.h"
-#include "server/worker/replay.h"
+#include "server/worker/prepared_batches.h"
 
 namespace gantry::worker {
 
@@ -50,7 +49,9 @@ class Lane {
 
   bool in_flight() const { return done_ != started_; }
   // A batch is waiting, being queued or running, so that step() must be called with no doorbell.
-  bool busy() const { return in_flight() || state_ != State::kIdle; }
+  bool busy() const {
+    return in_flight() || state_ != State::kIdle || prepared_.any_due() || !after_preparing_.empty();
+  }
   bool running_long(TimePoint now) const {
     return in_flight() && (was_long_ || now - running_since_ > kLongBatch);
   }
@@ -61,6 +62,8 @@ class Lane {
   // Each runs the task at once if the batch is done. A lane that closes first drops it.
   void when_done(std::uint64_t batch, Task task) { after_end_.add(batch, done_, std::move(task)); }
   void after_work(Task task) { when_done(started_, std::move(task)); }
+  // Prepares the prepared batches again, and then runs the task. The lane must be watched.
+  void prepare_again(Task then);
   // Takes no more batches. Once none is in flight, close() gives up the stream.
   void stop();
   Endpoint close();
@@ -70,7 +73,7 @@ class Lane {
   TimePoint last_active{};
 
  private:
-  enum class State : std::uint8_t { kIdle, kWaiting, kQueuing };
+  enum class State : std::uint8_t { kIdle, kWaiting, kQueuing, kBuildingGraph };
   // What holds up a module load noticeably.
   static constexpr Duration kLongBatch = std::chrono::milliseconds(2);
 
@@ -88,6 +91,8 @@ class Lane {
   void refuse(const Status& reason, TimePoint now);
   void abort(const Status& cause);
   void succeed(bool replayed);
+  void write_report(bool replayed);
+  bool renew_preparations();
   void finish();
 
   Shared shared_;
@@ -96,6 +101,7 @@ class Lane {
   metrics::WorkerStats::ByTransport& transport_;
   Planner planner_;
   Replay replay_;
+  PreparedBatches prepared_;
   wire::Request request_;
   wire::ReportWriter report_;
 
@@ -111,6 +117,7 @@ class Lane {
   TimePoint running_since_{};
   bool was_long_ = false;
   DeferredTasks after_end_;
+  std::vector<Task> after_preparing_;
   Status fatal_;
 };
 

@@ -38,8 +38,28 @@ std::vector<Specialization> LaunchSite::needed_for(const Program& next) const {
   return needed;
 }
 
-void LaunchSite::switch_to(std::shared_ptr<const Program> next) {
-  program_ = std::move(next);
+bool LaunchSite::knows(const Specialization& specialization) const {
+  const auto found = entries_.find(specialization);
+  return found != entries_.end() && found->second.cached();
+}
+
+void LaunchSite::make_dynamic(std::size_t param) {
+  std::vector<std::string> declared;
+  std::vector<std::string> dynamic{program_->signature.params()[param].name};
+  for (const Param& each : program_->signature.params()) {
+    declared.push_back(each.to_string());
+    if (each.dynamic) dynamic.push_back(each.name);
+  }
+  auto capped = std::make_shared<Program>(*program_);
+  capped->signature = Signature::parse(declared, dynamic).value();
+  program_ = std::move(capped);
+}
+
+void LaunchSite::switch_to(const std::shared_ptr<const Program>& next) {
+  // The declaration is the same, but for the parameters that have become dynamic.
+  auto switched = std::make_shared<Program>(*next);
+  switched->signature = program_->signature;
+  program_ = std::move(switched);
   entries_.clear();
   recent_ = nullptr;
 }

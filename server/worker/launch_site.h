@@ -8,13 +8,16 @@
 #include <optional>
 
 #include "server/worker/cache_epoch.h"
+#include "server/worker/miss_tracker.h"
 #include "server/worker/variant.h"
 
 namespace gantry::worker {
 
 class LaunchSite {
  public:
-  explicit LaunchSite(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+  explicit LaunchSite(std::shared_ptr<const Program> program,
+                      std::shared_ptr<KernelHistory> history = std::make_shared<KernelHistory>())
+      : program_(std::move(program)), misses_(std::move(history)) {}
 
   const std::shared_ptr<const Program>& program() const { return program_; }
 
@@ -26,11 +29,17 @@ class LaunchSite {
   }
 
   void store(Variant& variant, CacheEpoch epoch);
+  // Whether it has an entry of any epoch whose variant is still in the cache.
+  bool knows(const Specialization& specialization) const;
+
+  MissTracker& misses() { return misses_; }
+  // For this handle, from now on, reloads included.
+  void make_dynamic(std::size_t param);
 
   // What a reload to `next` compiles before it switches: the variants in use, or else the generic one.
   // Nothing if the kernel has constants and has never been given any.
   std::vector<Specialization> needed_for(const Program& next) const;
-  void switch_to(std::shared_ptr<const Program> next);
+  void switch_to(const std::shared_ptr<const Program>& next);
 
   std::size_t size() const { return entries_.size(); }
 
@@ -49,6 +58,7 @@ class LaunchSite {
   Variant* recent_ = nullptr;
   Specialization recent_key_;
   boost::unordered_flat_map<Specialization, Entry> entries_;
+  MissTracker misses_;
 };
 
 }  // namespace gantry::worker

@@ -9,11 +9,22 @@
 
 namespace gantry::worker {
 
+class LaunchSite;
+
 struct Plan {
+  static constexpr std::uint32_t kNoOp = UINT32_MAX;
+
   struct Launch {
+    const LaunchSite* site = nullptr;
+    // Where it lies in the batch, and the index of its operation.
+    std::uint32_t begin = 0;
+    std::uint32_t end = 0;
+    std::uint32_t op = kNoOp;
     Variant* variant = nullptr;
     Resolution resolved = Resolution::kSite;
     bool pdl = false;
+    // The count that a dropped PDL flag adds to, once the batch runs.
+    std::uint64_t* pdl_drops = nullptr;
   };
 
   // Empty launches, copies and fills have no operation.

@@ -8,24 +8,35 @@ using device::Op;
 using device::OpKind;
 
 Result<bool> Planner::prepare(const wire::Request& request, std::uint64_t number) {
+  const bool runs = (request.flags & (wire::kSpecialize | wire::kPrepare)) == 0;
   // What an earlier pass resolved is a site hit now, but keeps its first result.
-  if (!resolver_.must_wait()) plan_.launches.clear();
+  if (!resolver_.must_wait()) {
+    if (runs && reuse(request, number)) return true;
+    recent_.recycle(basis(), request.items().size());
+    plan_ = &recent_.current().plan;
+    plan_->launches.clear();
+  }
   resolver_.start_pass();
-  plan_.ops.clear();
-  plan_.op_variants.clear();
-  plan_.shape = plan_.kernels = plan_.site_hits = plan_.pdl_dropped = 0;
+  plan_->ops.clear();
+  plan_->op_variants.clear();
+  plan_->shape = plan_->kernels = plan_->site_hits = plan_->pdl_dropped = 0;
   // Parameters never take more room than the items that carry them.
-  plan_.params.resize(std::max(plan_.params.size(), request.items().size() / sizeof(std::uint64_t)));
-  next_params_ = plan_.params.data();
+  plan_->params.resize(std::max(plan_->params.size(), request.items().size() / sizeof(std::uint64_t)));
+  next_params_ = plan_->params.data();
   launch_count_ = 0;
 
   const Status status = add_items(request, number);
   if (status.ok() && resolver_.must_wait()) {
-    for (const Plan::Launch& launch : plan_.launches) resolver_.hold(*launch.variant);
+    for (const Plan::Launch& launch : plan_->launches) resolver_.hold(*launch.variant);
     return false;
   }
   resolver_.finish();
   GANTRY_TRY(status);
+  if (runs && plan_->site_hits == plan_->launches.size() && !sites_.expires_after(number) &&
+      !buffers_.expires_after(number)) {
+    recent_.current().batch.assign(request.items().begin(), request.items().end());
+    recent_.current().basis = basis();
+  }
   return true;
 }
 
@@ -43,9 +54,13 @@ Status Planner::add_items(const wire::Request& request, std::uint64_t number) {
       const Handle handle(item.launch->kernel);
       LaunchSite* site = sites_.find(handle, number);
       if (site == nullptr) return about("launch", unknown_handle("kernel", handle));
-      if (const Status status = add_launch(*site, item, buffers, specialize_only); !status.ok()) {
+      if (const Status status = add_launch(*site, item, buffers, request.flags); !status.ok()) {
         return about("launch " + site->program()->name, status);
       }
+      Plan::Launch& added = plan_->launches[launch_count_ - 1];
+      added.site = site;
+      added.begin = reinterpret_cast<const std::byte*>(item.launch) - request.items().data();
+      added.end = item.data.data() + item.data.size() - request.items().data();
     } else if (item.copy == nullptr && item.fill == nullptr) {
       return invalid("item {}: malformed ring entry: it is cut short, or of no known kind", index);
     } else if (!specialize_only) {
@@ -58,7 +73,8 @@ Status Planner::add_items(const wire::Request& request, std::uint64_t number) {
 }
 
 Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers,
-                           bool specialize_only) {
+                           std::uint32_t flags) {
+  const bool specialize_only = (flags & wire::kSpecialize) != 0;
   const wire::LaunchItem& encoded = *item.launch;
   if ((encoded.flags & ~wire::kAllLaunchFlags) != 0)
     return invalid("malformed ring entry: flags {:#x}", encoded.flags);
@@ -70,9 +86,20 @@ Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffe
         .params = {next_params_, program.param_words}};
   if (!specialize_only) GANTRY_TRY(check_geometry(op.geometry, op.attributes, device_.limits));
 
-  if (launch_count_ == plan_.launches.size()) plan_.launches.emplace_back();
-  Plan::Launch& launch = plan_.launches[launch_count_++];
-  GANTRY_TRY(resolve(site, options_.fallback && !specialize_only, launch));
+  if (launch_count_ == plan_->launches.size()) plan_->launches.emplace_back();
+  Plan::Launch& launch = plan_->launches[launch_count_++];
+  launch.variant = resolver_.find_in_site(site, specialization_);
+  if (launch.variant != nullptr) [[likely]] {
+    if (launch.resolved == Resolution::kFallback) launch.resolved = Resolution::kSite;
+    if (launch.resolved == Resolution::kSite) ++plan_->site_hits;
+  } else if (const auto param = site.misses().note_hints(program, specialization_, item.args)) {
+    site.make_dynamic(*param);
+    --launch_count_;
+    return add_launch(site, item, buffers, flags);
+  } else {
+    GANTRY_TRY(
+        resolve_miss(site, options_.fallback && (flags & (wire::kSpecialize | wire::kPrepare)) == 0, launch));
+  }
   Variant& variant = *launch.variant;
   if (specialize_only || variant.pending() || device::volume(encoded.grid) == 0) return {};
 
@@ -80,30 +107,33 @@ Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffe
   op.param_offsets = variant.program->param_offsets;
   GANTRY_TRY(check_fit(op, device_.limits));
   if ((encoded.flags & wire::kPdl) != 0) {
-    const bool follows_kernel = !plan_.ops.empty() && plan_.ops.back().kind == OpKind::kLaunch;
-    launch.pdl = op.attributes.pdl =
-        device_.pdl && follows_kernel && (variant.waits || program.orders_itself);
-    if (!launch.pdl) ++plan_.pdl_dropped;
+    const PdlDrop drop = why_no_pdl(program, variant);
+    launch.pdl = op.attributes.pdl = drop == PdlDrop::kNone;
+    launch.pdl_drops =
+        launch.pdl ? nullptr : &site.misses().history().pdl_drops[static_cast<std::size_t>(drop)];
+    if (!launch.pdl) ++plan_->pdl_dropped;
   }
   next_params_ += program.param_words;
-  plan_.ops.push_back(op);
-  plan_.op_variants.push_back(&variant);
-  ++plan_.kernels;
+  launch.op = plan_->ops.size();
+  plan_->ops.push_back(op);
+  plan_->op_variants.push_back(&variant);
+  ++plan_->kernels;
   const std::uint64_t attributes = (op.attributes.pdl ? 1 : 0) | (op.attributes.cooperative ? 2 : 0) |
                                    std::uint64_t{encoded.cluster.x} << 48 |
                                    std::uint64_t{encoded.cluster.y} << 53 |
                                    std::uint64_t{encoded.cluster.z} << 58;
-  plan_.shape = fx_hash(plan_.shape, reinterpret_cast<std::uintptr_t>(&variant) ^ attributes);
+  plan_->shape = fx_hash(plan_->shape, reinterpret_cast<std::uintptr_t>(&variant) ^ attributes);
   return {};
 }
 
-Status Planner::resolve(LaunchSite& site, bool may_fall_back, Plan::Launch& launch) {
-  launch.variant = resolver_.find_in_site(site, specialization_);
-  if (launch.variant != nullptr) [[likely]] {
-    if (launch.resolved == Resolution::kFallback) launch.resolved = Resolution::kSite;
-    if (launch.resolved == Resolution::kSite) ++plan_.site_hits;
-    return {};
-  }
+PdlDrop Planner::why_no_pdl(const Program& program, const Variant& variant) const {
+  if (!device_.pdl) return PdlDrop::kDeviceLacksPdl;
+  if (!variant.waits && !program.orders_itself) return PdlDrop::kKernelNeverWaits;
+  return !plan_->ops.empty() && plan_->ops.back().kind == OpKind::kLaunch ? PdlDrop::kNone
+                                                                          : PdlDrop::kNoKernelBefore;
+}
+
+Status Planner::resolve_miss(LaunchSite& site, bool may_fall_back, Plan::Launch& launch) {
   const Specialization strongest = strongest_hints(*site.program(), next_params_, specialization_);
   const auto resolved = resolver_.resolve_miss(site, specialization_, may_fall_back ? &strongest : nullptr);
   GANTRY_TRY(resolved);
@@ -141,10 +171,10 @@ Status Planner::add_fill(const wire::FillItem& fill, const Buffers& buffers) {
 
 void Planner::add_transfer(const Op& op) {
   if (op.size == 0) return;
-  plan_.ops.push_back(op);
-  plan_.op_variants.push_back(nullptr);
+  plan_->ops.push_back(op);
+  plan_->op_variants.push_back(nullptr);
   for (const std::uint64_t word : {op.destination, op.source, op.size, std::uint64_t{op.width}}) {
-    plan_.shape = fx_hash(plan_.shape, word);
+    plan_->shape = fx_hash(plan_->shape, word);
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include "common/ring_consumer.h"
 #include "server/worker/arguments.h"
-#include "server/worker/plan.h"
+#include "server/worker/recent_plans.h"
 #include "server/worker/resolver.h"
 
 namespace gantry::worker {
@@ -26,15 +26,23 @@ class Planner {
   // once settled(). An error names the item.
   Result<bool> prepare(const wire::Request& request, std::uint64_t number);
   bool settled() const { return resolver_.settled(); }
-  const Plan& plan() const { return plan_; }
+  // In place of calling again. The batch's variants stay for as long as these pins.
+  std::vector<Pin> give_up_waiting() { return resolver_.give_up(); }
+  const Plan& plan() const { return recent_.current().plan; }
 
  private:
+  PlanBasis basis() const { return {resolver_.epoch(), sites_.retirements() + buffers_.retirements()}; }
+  bool reuse(const wire::Request& request, std::uint64_t number);
+  bool adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch, std::span<const std::byte> items,
+                    std::uint64_t number);
+
   Status add_items(const wire::Request& request, std::uint64_t number);
-  Status add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers, bool specialize_only);
+  Status add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers, std::uint32_t flags);
   Status add_copy(const wire::CopyItem& copy, const Buffers& buffers);
   Status add_fill(const wire::FillItem& fill, const Buffers& buffers);
   void add_transfer(const device::Op& op);
-  Status resolve(LaunchSite& site, bool may_fall_back, Plan::Launch& launch);
+  Status resolve_miss(LaunchSite& site, bool may_fall_back, Plan::Launch& launch);
+  PdlDrop why_no_pdl(const Program& program, const Variant& variant) const;
 
   const device::Info& device_;
   Resolver resolver_;
@@ -42,7 +50,10 @@ class Planner {
   HandleTable<LaunchSite> sites_;
   HandleTable<Extent> buffers_;
 
-  Plan plan_;
+  RecentPlans recent_;
+  std::vector<std::uint64_t> scratch_params_;
+  // The plan being made.
+  Plan* plan_ = nullptr;
   std::size_t launch_count_ = 0;
   std::uint64_t* next_params_ = nullptr;
   Specialization specialization_;

@@ -28,6 +28,7 @@ struct Program {
   // Source that reads no hints has one variant for each set of constants.
   bool uses_hints = true;
   bool orders_itself = false;
+  bool cap_variants = false;
   // Where the passed parameters lie in device::Op::params.
   std::vector<std::uint32_t> param_offsets;
   std::size_t param_words = 0;

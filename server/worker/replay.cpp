@@ -23,17 +23,26 @@ device::Graph* Replay::graph_for(const Plan& plan) {
   }
   if (std::ranges::find(seen_once_, plan.shape) == seen_once_.end()) {
     seen_once_[seen_count_++ % seen_once_.size()] = plan.shape;
-  } else if (make_room(plan.ops.size())) {
+  } else if (make_room(plan.ops.size(), kStaleAfterBatches)) {
     build(plan);
   }
   return nullptr;
 }
 
-bool Replay::make_room(std::size_t ops) {
+void Replay::prepare(const Plan& plan) {
+  if (plan.kernels == 0 || plan.ops.size() > kMaxOps) return;
+  if (recordings_.contains(plan.shape)) {
+    graph_for(plan);
+  } else if (make_room(plan.ops.size(), 0)) {
+    build(plan);
+  }
+}
+
+bool Replay::make_room(std::size_t ops, std::uint64_t unused_for) {
   while (recordings_.size() == kMaxGraphs || ops_ + ops > kMaxOps) {
     const auto oldest =
         std::ranges::min_element(recordings_, {}, [](const auto& entry) { return entry.second->last_used; });
-    if (batches_ - oldest->second->last_used < kStaleAfterBatches) return false;
+    if (batches_ - oldest->second->last_used < unused_for) return false;
     retire(oldest->second);
     recordings_.erase(oldest);
   }
@@ -45,14 +54,16 @@ void Replay::build(const Plan& plan) {
   recording->last_used = batches_;
   recordings_[plan.shape] = recording;
   ops_ += plan.ops.size();
-  background_.build_graph(
-      [&device = device_, ops = recording->ops()] { return device.record(ops); },
-      [&background = background_, &stats = stats_, recording](Result<std::unique_ptr<device::Graph>> graph) {
-        if (!graph.ok()) return;
-        stats.graphs_built.add();
-        recording->graph = std::move(graph).value();
-        if (recording->retired) destroy(background, recording);
-      });
+  ++*builds_;
+  background_.build_graph([&device = device_, ops = recording->ops()] { return device.record(ops); },
+                          [&background = background_, &stats = stats_, builds = builds_,
+                           recording](Result<std::unique_ptr<device::Graph>> graph) {
+                            --*builds;
+                            if (!graph.ok()) return;
+                            stats.graphs_built.add();
+                            recording->graph = std::move(graph).value();
+                            if (recording->retired) destroy(background, recording);
+                          });
 }
 
 bool Replay::retire(std::shared_ptr<Recording> recording) {

@@ -28,6 +28,10 @@ class Replay {
   // The graph to run for this plan, patched; or null.
   device::Graph* graph_for(const Plan& plan);
 
+  // Starts building its graph now, if it has none.
+  void prepare(const Plan& plan);
+  bool building() const { return *builds_ > 0; }
+
   template <typename Predicate>
   void drop_if(Predicate predicate) {
     erase_if(recordings_,
@@ -35,7 +39,7 @@ class Replay {
   }
 
  private:
-  bool make_room(std::size_t ops);
+  bool make_room(std::size_t ops, std::uint64_t unused_for);
   void build(const Plan& plan);
   bool retire(std::shared_ptr<Recording> recording);
 
@@ -48,6 +52,7 @@ class Replay {
   std::size_t seen_count_ = 0;
   std::size_t ops_ = 0;
   std::uint64_t batches_ = 0;
+  std::shared_ptr<int> builds_ = std::make_shared<int>();  // A build may outlast this object.
 };
 
 }  // namespace gantry::worker

@@ -23,6 +23,20 @@ Variant* Resolver::find_in_site_timed(const LaunchSite& site, const Specializati
   return variant;
 }
 
+void Resolver::count_hits(const Plan& plan) {
+  // One of them is really looked up, so that the latency of hits is still sampled.
+  const Plan::Launch* sampled =
+      plan.launches.empty() ? nullptr : &plan.launches[lookups_ % plan.launches.size()];
+  for (const Plan::Launch& launch : plan.launches) {
+    if (&launch == sampled) {
+      find_in_site(*launch.site, launch.variant->specialization);
+    } else {
+      cache_.touch(*launch.variant);
+      ++launch.variant->hits;
+    }
+  }
+}
+
 Result<Resolved> Resolver::resolve_miss(LaunchSite& site, const Specialization& specialization,
                                         const Specialization* strongest) {
   const TimePoint start = Clock::now();
@@ -30,6 +44,7 @@ Result<Resolved> Resolver::resolve_miss(LaunchSite& site, const Specialization& 
   GANTRY_TRY(take_failure(program, specialization));
   Variant* variant = cache_.find(program, specialization);
   const bool requested = variant == nullptr;
+  if (!site.knows(specialization)) site.misses().note_miss(program, specialization, requested);
   if (requested) variant = &cache_.request(site.program(), specialization, client_);
 
   const auto earlier =
@@ -66,6 +81,7 @@ Status Resolver::take_failure(const Program& program, const Specialization& spec
 
 Resolved Resolver::count(Variant& variant, Resolution how, TimePoint since) {
   cache_.touch(variant);
+  if (how == Resolution::kCache || how == Resolution::kFallback) ++variant.hits;
   stats_.of(how).count.add();
   stats_.of(how).duration.observe(Clock::now() - since);
   return {&variant, how};
@@ -79,6 +95,12 @@ bool Resolver::settled() const {
 void Resolver::start_pass() {
   std::ranges::move(awaited_, std::back_inserter(arrived_));
   awaited_.clear();
+}
+
+std::vector<Pin> Resolver::give_up() {
+  std::vector<Pin> pins = std::exchange(held_, {});
+  finish();
+  return pins;
 }
 
 void Resolver::finish() {

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "server/worker/kernel_cache.h"
 #include "server/worker/launch_site.h"
+#include "server/worker/plan.h"
 
 namespace gantry::worker {
 
@@ -27,6 +28,10 @@ class Resolver {
     return look_up(site, specialization);
   }
 
+  // For a plan that is used again, all of whose launches are site hits.
+  void count_hits(const Plan& plan);
+  CacheEpoch epoch() const { return cache_.epoch(); }
+
   // With `strongest`, the hints that the launch's values would bear, it may fall back in place of waiting.
   Result<Resolved> resolve_miss(LaunchSite& site, const Specialization& specialization,
                                 const Specialization* strongest);
@@ -38,6 +43,8 @@ class Resolver {
   // Call before each pass over a batch, and after the last.
   void start_pass();
   void finish();
+  // Ends the wait, and hands over the batch's pins.
+  std::vector<Pin> give_up();
 
  private:
   // A prime, so that no batch length keeps the sample on one launch.
@@ -51,7 +58,9 @@ class Resolver {
 
   Variant* look_up(const LaunchSite& site, const Specialization& specialization) {
     Variant* variant = site.find(specialization, cache_.epoch());
-    if (variant != nullptr) cache_.touch(*variant);
+    if (variant == nullptr) return nullptr;
+    cache_.touch(*variant);
+    ++variant->hits;
     return variant;
   }
   Variant* find_in_site_timed(const LaunchSite& site, const Specialization& specialization);

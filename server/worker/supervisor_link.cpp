@@ -42,7 +42,14 @@ std::shared_ptr<const Program> make_program(const protocol::Program& message) {
   auto program = std::make_shared<Program>(message.digest(), message.name(), signature_of(message).value());
   program->uses_hints = message.uses_hints();
   program->orders_itself = message.orders_itself();
+  program->cap_variants = message.cap_variants();
   return program;
+}
+
+void write_key(const Variant& variant, protocol::VariantKey& key) {
+  key.set_digest(variant.program->digest);
+  const auto values = variant.specialization.values(variant.program->signature);
+  key.mutable_values()->Add(values.begin(), values.end());
 }
 
 }  // namespace gantry::worker

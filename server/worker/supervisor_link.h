@@ -3,8 +3,8 @@
 
 #include "common/channel.h"
 #include "server/protocol/worker.pb.h"
-#include "server/worker/program.h"
 #include "server/worker/tasks.h"
+#include "server/worker/variant.h"
 
 namespace gantry::worker {
 
@@ -28,5 +28,6 @@ class SupervisorLink {
 
 // The supervisor has checked the declaration.
 std::shared_ptr<const Program> make_program(const protocol::Program& message);
+void write_key(const Variant& variant, protocol::VariantKey& key);
 
 }  // namespace gantry::worker

@@ -29,6 +29,7 @@ struct Variant : std::enable_shared_from_this<Variant> {
   Resolution origin = Resolution::kCompiled;
   Status failure;
   std::uint64_t last_used = 0;
+  std::uint64_t hits = 0;
   std::uint32_t pins = 0;
 };
 

@@ -7,8 +7,10 @@ namespace {
 
 using protocol::ToWorker;
 
-void add_kernel(Lane& lane, const protocol::Kernel& kernel) {
-  lane.sites().add(Handle(kernel.handle()), LaunchSite(make_program(kernel.program())), kernel.last_batch());
+void add_kernel(Lane& lane, const protocol::Kernel& kernel, Inspector& inspector) {
+  lane.sites().add(Handle(kernel.handle()),
+                   LaunchSite(make_program(kernel.program()), inspector.history_of(kernel.program().name())),
+                   kernel.last_batch());
 }
 
 void add_extent(Lane& lane, const protocol::Buffer& buffer) {
@@ -65,6 +67,7 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
       shared_{device, cache_, background_, stats, settings.replay(), settings.max_batch_items()},
       code_(shared_, dispatcher_, link),
       cache_(code_, settings.max_variants(), stats.epoch),
+      inspector_(cache_, link, stats),
       dispatcher_(shared_, {std::chrono::microseconds(settings.spin_microseconds()),
                             std::chrono::milliseconds(settings.load_wait_milliseconds())}) {}
 
@@ -73,9 +76,11 @@ void Worker::run() {
     while (true) {
       Descriptors descriptors;
       ToWorker request = link_.receive(descriptors);
+      std::string fingerprint =
+          request.has_compiled() ? ModuleLoader::fingerprint(request.compiled().image()) : "";
       background_.mailbox().post(
-          [this, request = std::move(request), descriptors = std::move(descriptors)]() mutable {
-            handle(std::move(request), std::move(descriptors));
+          [this, request = std::move(request), descriptors = std::move(descriptors), fingerprint]() mutable {
+            handle(std::move(request), std::move(descriptors), fingerprint);
           });
     }
   }).detach();
@@ -84,7 +89,7 @@ void Worker::run() {
   }
 }
 
-void Worker::handle(ToWorker request, Descriptors descriptors) {
+void Worker::handle(ToWorker request, Descriptors descriptors, const std::string& fingerprint) {
   switch (request.request_case()) {
     case ToWorker::kAddClient:
       return add_client(std::move(request), std::move(descriptors));
@@ -95,7 +100,9 @@ void Worker::handle(ToWorker request, Descriptors descriptors) {
     case ToWorker::kEvict:
       return code_.evict(request.call(), request.evict());
     case ToWorker::kCompiled:
-      return code_.load(std::move(*request.mutable_compiled()));
+      return code_.load(std::move(*request.mutable_compiled()), fingerprint);
+    case ToWorker::kInspect:
+      return inspector_.answer(request.call(), request.inspect());
     default:
       if (Lane* lane = dispatcher_.find(request.client()))
         return handle_for_client(std::move(request), *lane);
@@ -111,7 +118,7 @@ void Worker::handle_for_client(ToWorker request, Lane& lane) {
     case ToWorker::kAddBuffer:
       return add_buffer(request);
     case ToWorker::kAddKernel:
-      add_kernel(lane, request.add_kernel());
+      add_kernel(lane, request.add_kernel(), inspector_);
       return link_.answer(call, {});
     case ToWorker::kRetire:
       lane.sites().retire(Handle(request.retire().handle()), request.retire().batch());
@@ -146,7 +153,7 @@ void Worker::add_client(ToWorker request, Descriptors descriptors) {
         const protocol::AddClient& client = request.add_client();
         auto lane = std::make_unique<Lane>(shared_, std::move(endpoint).value(),
                                            Lane::Options{request.client(), client.fallback(), client.grpc()});
-        for (const protocol::Kernel& kernel : client.kernels()) add_kernel(*lane, kernel);
+        for (const protocol::Kernel& kernel : client.kernels()) add_kernel(*lane, kernel, inspector_);
         for (const protocol::Buffer& buffer : client.buffers()) add_extent(*lane, buffer);
         link_.answer(request.call(), dispatcher_.add(std::move(lane)));
       });

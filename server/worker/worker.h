@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/worker/code_manager.h"
+#include "server/worker/inspector.h"
 
 namespace gantry::worker {
 
@@ -14,7 +15,7 @@ class Worker {
   [[noreturn]] void run();
 
  private:
-  void handle(protocol::ToWorker request, Descriptors descriptors);
+  void handle(protocol::ToWorker request, Descriptors descriptors, const std::string& fingerprint);
   void handle_for_client(protocol::ToWorker request, Lane& lane);
   void add_client(protocol::ToWorker request, Descriptors descriptors);
   void remove_client(std::uint64_t call, Lane& lane);
@@ -29,6 +30,7 @@ class Worker {
   Shared shared_;
   CodeManager code_;
   KernelCache cache_;
+  Inspector inspector_;
   Dispatcher dispatcher_;
   std::unordered_map<device::Address, std::unique_ptr<device::Segment>> segments_;
 };

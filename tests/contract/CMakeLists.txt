@@ -2,6 +2,7 @@ gantry_add_test(contract
   SOURCES
     attributes_test.cpp
     bad_input_test.cpp
+    bounds_test.cpp
     buffers_test.cpp
     cache_test.cpp
     daemon_test.cpp

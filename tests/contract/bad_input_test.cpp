@@ -120,6 +120,25 @@ TEST_P(BadInput, AnotherClientsHandlesAreRefused) {
   v.expect_to_go_on();
 }
 
+TEST_P(BadInput, ABatchThatHasRunManyTimesIsStillChecked) {
+  Victim v(connect());
+  std::optional<Buffer<int>> other = must(v.client.buffer<int>(8));
+  const BufferView view = *other;
+  const auto submit = [&](BufferView to, double amount, std::uint32_t block) {
+    Batch batch = batch_of(v.add, v.x, 1, 1);
+    batch.launch(v.add, to, amount, 1).block(block);
+    return v.client.submit(batch).wait();
+  };
+  for (int i = 0; i < 5; ++i) ASSERT_OK(submit(view, 1, 1));
+  EXPECT_THAT(submit(view, 0.5, 1), FailsWith(kInvalid, "amount"));
+  EXPECT_THAT(submit(view, 1, 2048), FailsWith(kInvalid, "block"));
+  EXPECT_THAT(submit(other->view(9), 1, 1), FailsWith(Code::kOutOfRange, "offset"));
+  EXPECT_OK(submit(view, 1, 1));
+  other.reset();
+  EXPECT_THAT(submit(view, 1, 1), FailsWith(Code::kNotFound, "released"));
+  EXPECT_EQ(contents(v.client, v.x)[0], 6);
+}
+
 TEST_P(BadInput, AFreedHandleDoesNotReachTheSlotsNextOwner) {
   Victim v(connect());
   const BufferView stale = must(v.client.buffer<int>(8));

@@ -1,0 +1,84 @@
+// The planner's short cut: adapts an earlier plan to a batch that differs only in arguments and geometry.
+// It never reports an error. Whatever it cannot adapt is planned in full.
+#include <cstring>
+
+#include "server/worker/geometry.h"
+#include "server/worker/planner.h"
+
+namespace gantry::worker {
+namespace {
+
+bool same_bytes(std::span<const std::byte> a, std::span<const std::byte> b, std::size_t begin,
+                std::size_t end) {
+  return begin == end || std::memcmp(a.data() + begin, b.data() + begin, end - begin) == 0;
+}
+
+// The copies and fills lie between the launches.
+bool same_transfers(const Plan& plan, std::span<const std::byte> a, std::span<const std::byte> b) {
+  std::size_t position = 0;
+  for (const Plan::Launch& launch : plan.launches) {
+    if (!same_bytes(a, b, position, launch.begin)) return false;
+    position = launch.end;
+  }
+  return same_bytes(a, b, position, a.size());
+}
+
+}  // namespace
+
+bool Planner::reuse(const wire::Request& request, std::uint64_t number) {
+  const auto items = request.items();
+  const auto is_equal = [&](const RecentPlans::Entry& entry) {
+    return same_bytes(entry.batch, items, 0, items.size());
+  };
+  int tries_left = 2;
+  const auto adapts = [&](RecentPlans::Entry& entry) {
+    return same_transfers(entry.plan, entry.batch, items) && tries_left-- > 0 &&
+           std::ranges::all_of(entry.plan.launches, [&](const Plan::Launch& launch) {
+             return same_bytes(entry.batch, items, launch.begin, launch.end) ||
+                    adapt_launch(entry, launch, items, number);
+           });
+  };
+  if (!recent_.find(basis(), items.size(), is_equal) && !recent_.find(basis(), items.size(), adapts))
+    return false;
+  resolver_.count_hits(plan());
+  return true;
+}
+
+// Changes the entry's plan and batch together, or neither, so that they always agree.
+bool Planner::adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch,
+                           std::span<const std::byte> items, std::uint64_t number) {
+  const auto bytes = items.subspan(launch.begin, launch.end - launch.begin);
+  const wire::Item item = wire::BatchReader(bytes).next();
+  if (item.launch == nullptr || launch.op == Plan::kNoOp) return false;
+  const wire::LaunchItem& now = *item.launch;
+  const wire::LaunchItem& before =
+      *wire::BatchReader(std::span(entry.batch).subspan(launch.begin)).next().launch;
+  if (now.kernel != before.kernel || now.flags != before.flags || now.arg_count != before.arg_count ||
+      now.data_bytes != before.data_bytes || now.cluster != before.cluster || device::volume(now.grid) == 0) {
+    return false;
+  }
+
+  device::Op& held = entry.plan.ops[launch.op];
+  device::Op changed = held;
+  changed.geometry = {now.grid, now.block, now.shared_bytes};
+  scratch_params_.resize(std::max(scratch_params_.size(), held.params.size()));
+  const bool check_hints = (now.flags & wire::kUncheckedHints) == 0;
+  if (!bind(*launch.site->program(), item, Buffers(buffers_, number), check_hints, scratch_params_.data(),
+            specialization_)
+           .ok() ||
+      specialization_ != launch.variant->specialization) {
+    return false;
+  }
+  if (changed.geometry != held.geometry &&
+      !(check_geometry(changed.geometry, changed.attributes, device_.limits).ok() &&
+        check_fit(changed, device_.limits).ok())) {
+    return false;
+  }
+  held.geometry = changed.geometry;
+  std::copy_n(scratch_params_.begin(), held.params.size(),
+              entry.plan.params.begin() + (held.params.data() - entry.plan.params.data()));
+  std::ranges::copy(bytes, entry.batch.data() + launch.begin);
+  return true;
+}
+
+}  // namespace gantry::worker
