@@ -67,13 +67,13 @@ TEST_P(Forward, KernelsAreRightWithoutHints) {
 }
 
 TEST_P(Forward, ReplayedPassesMatchTheReference) {
-  if (!on_gpu()) GTEST_SKIP() << "only a GPU has graphs to test";
+  const auto ladder = ladder_for(on_gpu() ? kLadder.back().positions : 1);
   const Weights weights = Weights::seeded(4);
-  Checker checker(weights, 4, kLadder.back().positions);
+  Checker checker(weights, 4, ladder.back().positions);
   Client gpu = must(connect(daemon_->options()));
-  const Model model = must(Model::load(gpu, weights));
+  const Model model = must(Model::load(gpu, weights, ladder));
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
-  for (const Rung& rung : kLadder) {
+  for (const Rung& rung : ladder) {
     while (!must(run_trial(gpu, model, checker, rung.positions)).replayed) {
       ASSERT_LT(std::chrono::steady_clock::now(), deadline)
           << rung.positions << " positions were never replayed";
