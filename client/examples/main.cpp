@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -122,6 +123,8 @@ int main(int argc, char** argv) try {
   }
   options.connect.transport = transport == "grpc" ? Transport::kGrpc : Transport::kSharedMemory;
 
+  // So that a log shows how far a run has come.
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   const gantry::Status status = gantry::example::run(options);
   if (!status.ok()) fmt::print(stderr, "gantry-example: {}\n", status.to_string());
   return status.ok() ? 0 : 1;
