@@ -3,6 +3,7 @@
 
 #include "gantry/v1/warm.pb.h"
 #include "server/supervisor/definition.h"
+#include "server/supervisor/settings.h"
 
 namespace gantry::frontend {
 
@@ -22,6 +23,6 @@ struct WarmPlan {
 };
 
 Result<WarmPlan> plan_warm(const v1::WarmRequest& request, const supervisor::Toolchain& toolchain,
-                           std::uint64_t max_source_bytes);
+                           const supervisor::Limits& limits);
 
 }  // namespace gantry::frontend

@@ -37,7 +37,7 @@ void Warmer::start() {
 }
 
 void Warmer::plan(const supervisor::Toolchain& toolchain) {
-  auto planned = plan_warm(request_, toolchain, services_.settings.limits.source_bytes);
+  auto planned = plan_warm(request_, toolchain, services_.settings.limits);
   if (!planned.ok()) return stream_.finish(planned.status());
   plan_ = std::move(planned).value();
   for (const auto& [kernel, reason] : plan_.refusals) stream_.write(response_for(kernel, reason));

@@ -77,6 +77,25 @@ TEST_P(Warm, CompilesExactlyWhatTheJobWould) {
   EXPECT_EQ(status().compiles(), 0);
 }
 
+TEST_P(Warm, FollowsTheStormGuard) {
+  std::string steps;
+  for (int i = 0; i < 50; ++i) {
+    steps += fmt::format(R"({}{{"launch": "k", "args": {{"a": {}, "b": {}, "c": {}}}}})", i == 0 ? "" : ", ",
+                         1 << i % 5, 1 << i / 5 % 4, 1 << i / 20);
+  }
+  const std::string job = save("job.json", R"({"kernels": {"k": {
+    "code": "__global__ void k(int a, int b, int c) { GANTRY_ASSUME(a); }",
+    "params": ["i32 a", "i32 b", "i32 c"], "cap_variants": true}}, "steps": [)" +
+                                               steps + "]}");
+  restart();
+  output_of({"warm", job});
+  const std::uint64_t warmed = status().compiles();
+  EXPECT_LT(warmed, 50);
+  EXPECT_EQ(occurrences(output_of({"run", job}), R"("disk")"), warmed);
+  EXPECT_EQ(status().compiles(), warmed);
+  EXPECT_THAT(output_of({"explain", "k"}), HasSubstr("recompile storm: 'a' varies most"));
+}
+
 TEST_P(Warm, AllocatesNoBuffers) {
   restart({"--max-buffer-bytes", "1MiB"});
   EXPECT_EQ(output_of({"warm", save("job.json", ladder_job(1, "1000000000000000"))}),
