@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/messages.h"
+#include "common/text.h"
 #include "server/cache/sha256.h"
 
 namespace gantry::supervisor {
@@ -41,7 +42,8 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
     return over_limit("bytes of source and headers", max_source_bytes, "--max-source-bytes");
   if (kernel.entry().empty())
     return invalid("the kernel has no entry: give the name of its __global__ function");
-  if (kernel.name().empty()) kernel.set_name(kernel.entry());
+  // Messages and listings show it, also to administrators.
+  kernel.set_name(printable(kernel.name().empty() ? kernel.entry() : kernel.name()));
   if (std::max({kernel.name().size(), kernel.entry().size(), kernel.file().size()}) > kMaxNameBytes) {
     return invalid("a kernel's name, entry and file take at most {} bytes each", kMaxNameBytes);
   }
