@@ -39,7 +39,8 @@ Result<protocol::CompileResponse> answer(const protocol::CompileRequest& request
     return response;
   }
   const Status over_limit =
-      error(Code::kResourceExhausted, "the compiler needs more than its memory limit of {} MiB",
+      error(Code::kResourceExhausted,
+            "the compiler needs more than its memory limit of {} MiB (gantryd --max-compile-memory)",
             request.memory_limit() >> 20);
   last_words.socket = socket;
   GANTRY_TRY(last_words.frame.push(failure(over_limit)));
