@@ -1,2 +1,4 @@
-add_library(gantry_sandbox STATIC sandbox.cpp)
-target_link_libraries(gantry_sandbox PUBLIC gantry_common)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+
+add_library(gantry_sandbox STATIC sandbox.cpp system_calls.cpp)
+target_link_libraries(gantry_sandbox PUBLIC gantry_common PRIVATE PkgConfig::seccomp)

@@ -1,12 +1,16 @@
-// gantry-worker DEVICE: started by gantryd, with a socket to it as standard input.
+// gantry-worker DEVICE [WHY_NO_GPU]: started by gantryd, with a socket to it as standard input.
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "common/process.h"
 #include "server/device/cuda/cuda_device.h"
 #include "server/device/host/host_device.h"
+#include "server/sandbox/sandbox.h"
+#include "server/sandbox/system_calls.h"
 #include "server/worker/worker.h"
 
 namespace gantry::worker {
@@ -18,19 +22,39 @@ void describe(const device::AddressRange& range, protocol::AddressRange& message
   message.set_granularity(range.granularity);
 }
 
-Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, protocol::Ready& ready) {
-  if (kind == "host") return device::open_host_device();
-  auto gpu = device::open_cuda_device();
-  if (gpu.ok() || kind == "cuda") return gpu;
-  ready.set_no_gpu(gpu.status().message());
-  return device::open_host_device();
+// Host kernels are native code in this process. It must have no other thread yet.
+Status confine() {
+  sandbox::Rules rules = sandbox::system_rules();
+  // The first is for Reservation, and the others for sanitizers' reports.
+  for (const char* path : {"/proc/meminfo", "/proc/self/maps", "/proc/self/exe"}) {
+    // Left open: a rule holds for an inode, and /proc makes a new one for a file that nobody has open.
+    open(path, O_PATH | O_CLOEXEC);
+    rules.readable.emplace_back(path);
+  }
+  GANTRY_TRY(sandbox::confine(rules));
+  return sandbox::restrict_system_calls();
 }
 
-[[noreturn]] void serve(std::string_view kind) {
+Result<std::unique_ptr<device::Device>> open_device(std::string_view kind) {
+  if (kind == "host") {
+    GANTRY_TRY(confine());
+    return device::open_host_device();
+  }
+  auto gpu = device::open_cuda_device();
+  if (gpu.ok() || kind == "cuda") return gpu;
+  // Afresh, since the driver may have left threads and descriptors that confinement would miss.
+  closefrom(STDERR_FILENO + 1);
+  const auto program = beside_this_program("gantry-worker");
+  execl(program.c_str(), program.c_str(), "host", gpu.status().message().c_str(), nullptr);
+  return system_error("start again for the host device");
+}
+
+[[noreturn]] void serve(std::string_view kind, const char* no_gpu) {
+  const auto device = open_device(kind);
   SupervisorLink link{Descriptor(STDIN_FILENO)};
   protocol::FromWorker hello;
   protocol::Ready& ready = *hello.mutable_ready();
-  const auto device = open_device(kind, ready);
+  ready.set_no_gpu(no_gpu);
   if (!device.ok()) link.die(device.status());
   const device::Info& info = (*device)->info();
   ready.mutable_device()->set_kind(info.kind);
@@ -52,7 +76,7 @@ Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, proto
 }  // namespace gantry::worker
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
+  if (argc != 2 && argc != 3) {
     fmt::print(stderr, "gantry-worker is started by gantryd\n");
     return 2;
   }
@@ -64,5 +88,5 @@ int main(int argc, char** argv) {
   // A core dump of all buffers would hold up recovery from a fault.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  gantry::worker::serve(argv[1]);
+  gantry::worker::serve(argv[1], argc == 3 ? argv[2] : "");
 }

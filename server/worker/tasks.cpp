@@ -5,9 +5,12 @@
 
 namespace gantry::worker {
 
-TaskThread::TaskThread(const char* name) : thread_([this] { serve(); }) {
-  pthread_setname_np(thread_.native_handle(), name);
-}
+// It names itself: naming another thread writes to /proc, which a confined worker may not.
+TaskThread::TaskThread(const char* name)
+    : thread_([this, name] {
+        pthread_setname_np(pthread_self(), name);
+        serve();
+      }) {}
 
 TaskThread::~TaskThread() {
   post([this] { stopping_ = true; });
