@@ -1,6 +1,7 @@
 add_library(gantry_common STATIC
   channel.cpp
   descriptor.cpp
+  endpoint.cpp
   errors.cpp
   files.cpp
   process.cpp
@@ -8,10 +9,12 @@ add_library(gantry_common STATIC
   ring_producer.cpp
   runtime_dir.cpp
   scalar.cpp
-  signature.cpp)
+  signature.cpp
+  tls_keys.cpp)
 target_include_directories(gantry_common PUBLIC include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gantry_common PUBLIC GANTRY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gantry_common PUBLIC gantry_proto fmt::fmt Boost::headers Threads::Threads)
+target_link_libraries(gantry_common PUBLIC gantry_proto fmt::fmt Boost::headers Threads::Threads
+  PRIVATE OpenSSL::Crypto)
 
 # gantry_embed(TARGET FUNCTION BASE folder FILES a b ...) puts text files into a target, which then defines
 #   std::span<const gantry::EmbeddedFile> FUNCTION();

@@ -12,11 +12,14 @@ using Stub = v1::GantryService::Stub;
 struct Connection {
   std::string place;
   std::unique_ptr<Stub> stub;
+  bool tcp = false;
 
   Status translate(const grpc::Status& status) const {
     const Code code = code_from_number(status.error_code());
     if (code != Code::kUnavailable) return {code, status.error_message()};
-    return error(code, "no daemon answers at {} ({})", place, status.error_message());
+    // gRPC reports a refused certificate as it does a closed port.
+    return error(code, "no daemon answers at {}{} ({})", place, tcp ? ", or TLS with it fails" : "",
+                 status.error_message());
   }
 };
 

@@ -6,16 +6,18 @@
 #include "server/frontend/shm_server.h"
 #include "server/loop/log.h"
 #include "server/metrics/exporter.h"
+#include "server/sandbox/sandbox.h"
 
 namespace gantry::daemon {
 namespace {
 
 class Daemon {
  public:
-  Daemon(const Flags& flags, RuntimeDir folder, metrics::Registry& metrics,
+  Daemon(const Flags& flags, RuntimeDir folder, std::optional<TlsKeys> keys, metrics::Registry& metrics,
          const std::string& metrics_address)
       : flags_(flags),
         folder_(std::move(folder)),
+        keys_(std::move(keys)),
         supervisor_(loop_, flags.settings, metrics, [this](bool serving) { grpc_.set_serving(serving); }),
         admin_(supervisor_, metrics_address),
         shm_(supervisor_),
@@ -35,15 +37,38 @@ class Daemon {
 
  private:
   Status listen() {
+    const bool native_code = supervisor_.services().device.kind() == "host";
+    if (native_code && flags_.admission.group) {
+      return error(Code::kFailedPrecondition,
+                   "--allow-group needs a GPU: the host device runs native code, so it admits only the "
+                   "daemon's own user");
+    }
+    if (flags_.listen) GANTRY_TRY(listen_on_tcp(*flags_.listen, native_code));
     GANTRY_TRY(listen_on(folder_.shm_socket(), [this](Descriptor socket) {
       auto identity = frontend::identify_peer(socket.get(), flags_.admission);
       shm_.serve(std::move(socket), std::move(identity));
     }));
     GANTRY_TRY(listen_on(folder_.grpc_socket(), [this](Descriptor socket) {
       const auto identity = frontend::identify_peer(socket.get(), flags_.admission);
-      if (identity.ok()) grpc_.serve(std::move(socket), *identity);
+      grpc_.serve(std::move(socket), identity);
     }));
     log::info("listening in {}", folder_.path().string());
+    return {};
+  }
+
+  Status listen_on_tcp(const Endpoint& wanted, bool native_code) {
+    frontend::Admission admission = flags_.admission;
+    admission.native_code = native_code;
+    const auto endpoint = grpc_.listen(wanted, keys_, admission);
+    GANTRY_TRY(endpoint);
+    log::info("listening on {} {}", endpoint->to_string(), keys_ ? "with mutual TLS" : "in plaintext");
+    if (native_code) {
+      log::warn(
+          "the host device runs native code as this user, now also for {}",
+          keys_ ? "the certificates that --admin-cert names" : "every local user, because of --plaintext");
+    } else if (!keys_) {
+      log::warn("--plaintext admits every local user, and they share one domain");
+    }
     return {};
   }
 
@@ -62,6 +87,7 @@ class Daemon {
 
   const Flags& flags_;
   RuntimeDir folder_;
+  std::optional<TlsKeys> keys_;
   loop::EventLoop loop_;
   supervisor::Supervisor supervisor_;
   supervisor::Admin admin_;
@@ -74,6 +100,15 @@ class Daemon {
 }  // namespace
 
 Status run(const Flags& flags) {
+  std::optional<TlsKeys> keys;
+  if (flags.listen && !flags.plaintext) {
+    auto read = TlsKeys::read(flags.tls_cert, flags.tls_key, flags.tls_client_ca);
+    GANTRY_TRY(read);
+    keys = std::move(read).value();
+  }
+  if (!sandbox::landlock_available()) {
+    log::warn("this Linux has no Landlock, so a client's source can read whatever files this user can");
+  }
   auto folder = RuntimeDir::find(flags.runtime_dir);
   GANTRY_TRY(folder);
   const auto claim = frontend::claim_runtime_dir(*folder, flags.admission);
@@ -90,7 +125,7 @@ Status run(const Flags& flags) {
     metrics_address = fmt::format("{}:{}", flags.metrics->host, exporter->port());
     log::info("metrics at http://{}/metrics", metrics_address);
   }
-  return Daemon(flags, std::move(folder).value(), **registry, metrics_address).run();
+  return Daemon(flags, std::move(folder).value(), std::move(keys), **registry, metrics_address).run();
 }
 
 }  // namespace gantry::daemon

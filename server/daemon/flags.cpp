@@ -1,6 +1,7 @@
 #include "server/daemon/flags.h"
 
-#include <arpa/inet.h>
+#include <grp.h>
+#include <pwd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -12,23 +13,85 @@ namespace {
 
 constexpr std::uint64_t kDay = 86'400'000;
 
-Endpoint parse_loopback(const std::string& flag, const std::string& text) {
-  const std::size_t colon = text.rfind(':');
-  Endpoint endpoint{text.substr(0, colon)};
-  std::uint16_t port = 0;
-  const char* end = text.data() + text.size();
-  if (colon == std::string::npos ||
-      std::from_chars(&text[colon + 1], end, port) != std::from_chars_result{end, {}}) {
-    throw CLI::ValidationError(flag, "write HOST:PORT, as in 127.0.0.1:9464");
+Endpoint parse_endpoint(const std::string& flag, const std::string& text) {
+  const auto endpoint = Endpoint::parse(text);
+  if (!endpoint.ok()) throw CLI::ValidationError(flag, endpoint.status().message());
+  return *endpoint;
+}
+
+void require_loopback(const std::string& flag, const std::optional<Endpoint>& endpoint) {
+  if (endpoint && !endpoint->loopback)
+    throw CLI::ValidationError(flag, "'" + endpoint->host + "' is not a loopback address, such as 127.0.0.1");
+}
+
+// A user's or a group's number, from its name or as it stands.
+template <typename Entry>
+id_t find_id(const std::string& flag, const std::string& name, const Entry* entry, id_t Entry::* field) {
+  if (entry != nullptr) return entry->*field;
+  id_t id = 0;
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data(), end, id) != std::from_chars_result{end, {}})
+    throw CLI::ValidationError(flag, "this system knows no '" + name + "'");
+  return id;
+}
+
+void add_access(CLI::App& app, Flags& flags) {
+  using Names = std::vector<std::string>;
+  frontend::Admission& admission = flags.admission;
+  CLI::Option* allow_group =
+      app.add_option_function<std::string>(
+             "--allow-group",
+             [&](const std::string& name) {
+               admission.group = find_id("--allow-group", name, getgrnam(name.c_str()), &group::gr_gid);
+             },
+             "Admit this group's users, each to domains of their own; needs a GPU")
+          ->type_name("GROUP");
+  app.add_option_function<Names>(
+         "--admin-user",
+         [&](const Names& names) {
+           for (const std::string& name : names) {
+             admission.administrators.push_back(frontend::user_identity(
+                 find_id("--admin-user", name, getpwnam(name.c_str()), &passwd::pw_uid)));
+           }
+         },
+         "Users in that group who may list, evict and clear for everyone")
+      ->type_name("USER")
+      ->take_all()
+      ->needs(allow_group);
+  CLI::Option* listen =
+      app.add_option_function<std::string>(
+             "--listen", [&](const std::string& text) { flags.listen = parse_endpoint("--listen", text); },
+             "Also serve gRPC on TCP, with mutual TLS; port 0 takes a free one")
+          ->type_name("HOST:PORT");
+  CLI::Option* plaintext = app.add_flag("--plaintext", flags.plaintext,
+                                        "Listen without TLS, on loopback only: this admits every local user")
+                               ->needs(listen);
+  const auto for_tls = [&](CLI::Option* option, const char* type) {
+    option->type_name(type)->needs(listen)->excludes(plaintext);
+  };
+  for_tls(app.add_option("--tls-cert", flags.tls_cert, "The daemon's certificate chain, as PEM"), "FILE");
+  for_tls(app.add_option("--tls-key", flags.tls_key, "Its private key"), "FILE");
+  for_tls(app.add_option("--tls-client-ca", flags.tls_client_ca,
+                         "The authorities whose certificates are admitted"),
+          "FILE");
+  for_tls(app.add_option_function<Names>(
+                 "--admin-cert",
+                 [&](const Names& names) {
+                   for (const std::string& name : names)
+                     admission.administrators.push_back(frontend::certificate_identity(name));
+                 },
+                 "Common names of certificates that may list, evict and clear for everyone")
+              ->take_all(),
+          "NAME");
+}
+
+void check_access(const Flags& flags) {
+  require_loopback("--metrics-listen", flags.metrics);
+  if (flags.plaintext) return require_loopback("--plaintext", flags.listen);
+  if (flags.listen && (flags.tls_cert.empty() || flags.tls_key.empty() || flags.tls_client_ca.empty())) {
+    throw CLI::ValidationError("--listen",
+                               "give --tls-cert, --tls-key and --tls-client-ca, or --plaintext on loopback");
   }
-  endpoint.port = port;
-  if (endpoint.host == "localhost") endpoint.host = "127.0.0.1";
-  in_addr address{};
-  if (endpoint.host != "[::1]" &&
-      (inet_pton(AF_INET, endpoint.host.c_str(), &address) != 1 || ntohl(address.s_addr) >> 24 != 127)) {
-    throw CLI::ValidationError(flag, "'" + endpoint.host + "' is not a loopback address, such as 127.0.0.1");
-  }
-  return endpoint;
 }
 
 void add_count(CLI::App& app, const std::string& flag, std::uint64_t& value, std::uint64_t most,
@@ -88,6 +151,9 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
            "How long a load waits before long batches are held back");
   add_time(app, "--probation-ms", settings.probation_time, 1,
            "How long a fault is held against the clients in flight");
+  add_time(
+      app, "--keepalive-ms", settings.keepalive, 100,
+      "How long a connection may be idle or owe a hello, and a TCP client be silent or owe a ping's answer");
   add_time(app, "--drain-ms", settings.drain_time, 0, "How long SIGTERM waits for submitted batches");
 }
 
@@ -109,14 +175,16 @@ std::variant<Flags, int> parse_flags(int argc, char** argv) {
       ->type_name("DIR");
   app.add_option_function<std::string>(
          "--metrics-listen",
-         [&](const std::string& text) { flags.metrics = parse_loopback("--metrics-listen", text); },
+         [&](const std::string& text) { flags.metrics = parse_endpoint("--metrics-listen", text); },
          "Serve Prometheus metrics on this loopback address; port 0 takes a free one")
       ->type_name("HOST:PORT");
   app.add_flag("--exit-with-parent", flags.exit_with_parent)->group("");
+  add_access(*app.add_option_group("Access"), flags);
   add_tuning(*app.add_option_group("Tuning"), flags.settings);
   add_limits(*app.add_option_group("Limits"), flags.settings.limits);
   try {
     app.parse(argc, argv);
+    check_access(flags);
   } catch (const CLI::ParseError& problem) {
     return app.exit(problem) == 0 ? 0 : 2;
   }

@@ -5,20 +5,22 @@
 #include <string>
 #include <variant>
 
+#include "common/endpoint.h"
 #include "server/frontend/local_socket.h"
 #include "server/supervisor/settings.h"
 
 namespace gantry::daemon {
 
-struct Endpoint {
-  std::string host;
-  int port = 0;
-};
-
 struct Flags {
   supervisor::Settings settings;
   std::string runtime_dir;
   std::optional<Endpoint> metrics;
+  std::optional<Endpoint> listen;
+  // With `listen`, there are either all three files or `plaintext`, on loopback.
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  bool plaintext = false;
   frontend::Admission admission;
   bool exit_with_parent = false;
 };

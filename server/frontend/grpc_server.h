@@ -8,6 +8,9 @@
 #include <map>
 #include <thread>
 
+#include "common/endpoint.h"
+#include "common/tls_keys.h"
+#include "server/frontend/local_socket.h"
 #include "server/supervisor/admin.h"
 
 namespace gantry::frontend {
@@ -17,7 +20,10 @@ class GrpcServer {
   GrpcServer(supervisor::Supervisor& supervisor, supervisor::Admin& admin);
   ~GrpcServer();
 
-  void serve(Descriptor socket, const supervisor::Identity& identity);
+  // A peer that is not admitted is told why.
+  void serve(Descriptor socket, const Result<supervisor::Identity>& identity);
+  // On TCP, in plaintext if there are no keys. The result has the port that it took.
+  Result<Endpoint> listen(Endpoint endpoint, const std::optional<TlsKeys>& keys, const Admission& admission);
   void set_serving(bool serving);
   // Gives calls a moment to end, and then cancels them. The loop must run until `stopped` is posted to it.
   void shut_down(loop::Callback stopped);
@@ -27,7 +33,7 @@ class GrpcServer {
 
   supervisor::Supervisor& supervisor_;
   supervisor::Admin& admin_;
-  std::map<std::string, std::unique_ptr<Instance>> instances_;  // By identity.
+  std::map<std::string, std::unique_ptr<Instance>> instances_;  // By identity, "tcp" or "refused".
   std::jthread stopper_;
 };
 

@@ -34,6 +34,12 @@ Status restrict_path(const std::filesystem::path& path, const Admission& admissi
 }  // namespace
 
 std::string user_identity(uid_t user) { return fmt::format("uid:{}", user); }
+std::string certificate_identity(const std::string& common_name) { return "cert:" + common_name; }
+
+Status not_admitted() {
+  return {Code::kPermissionDenied,
+          "this user is neither the daemon's own nor in a group that gantryd --allow-group admits"};
+}
 
 supervisor::Identity Admission::identity(std::string name) const {
   const bool administrator =
@@ -53,7 +59,7 @@ Result<Descriptor> claim_runtime_dir(const RuntimeDir& folder, const Admission& 
   struct stat facts{};
   if (!claim.valid() || fstat(claim.get(), &facts) != 0)
     return system_error("open the runtime directory " + path);
-  if (facts.st_uid != geteuid() || (facts.st_mode & S_IWOTH) != 0) {
+  if (facts.st_uid != geteuid() || (facts.st_mode & (admission.group ? S_IWGRP | S_IWOTH : S_IWOTH)) != 0) {
     return error(Code::kPermissionDenied,
                  "others could replace the sockets in {}; use a folder that only this user can write to",
                  path);
@@ -73,8 +79,7 @@ Result<supervisor::Identity> identify_peer(int socket, const Admission& admissio
   if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0)
     return system_error("identify the client");
   if (peer.uid != geteuid() && !(admission.group && is_in_group(socket, peer, *admission.group))) {
-    return error(Code::kPermissionDenied,
-                 "user {} is neither the daemon's user nor in a group that it admits", peer.uid);
+    return not_admitted();
   }
   return admission.identity(user_identity(peer.uid));
 }

@@ -17,11 +17,15 @@ struct Admission {
   std::optional<gid_t> group;
   // Identity names.
   std::vector<std::string> administrators;
+  // Kernels run as the daemon's user, so a certificate must be an administrator's.
+  bool native_code = false;
 
   supervisor::Identity identity(std::string name) const;
 };
 
 std::string user_identity(uid_t user);
+std::string certificate_identity(const std::string& common_name);
+Status not_admitted();
 
 // Makes the folder, closed to all who are not admitted, and locks it for as long as the descriptor is open.
 // The kernel drops the lock with the process, so a daemon that was killed leaves nothing to clean up.

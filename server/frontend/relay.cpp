@@ -9,7 +9,14 @@ constexpr std::size_t kMaxBacklog = 8;
 }  // namespace
 
 Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream)
-    : supervisor_(supervisor), identity_(std::move(identity)), stream_(stream) {
+    : supervisor_(supervisor),
+      identity_(std::move(identity)),
+      stream_(stream),
+      hello_timer_(supervisor.services().loop) {
+  // A stream that has not been admitted counts against no limit, so it may not stay.
+  hello_timer_.after(supervisor.services().settings.keepalive, [this] {
+    end({Code::kDeadlineExceeded, "the client sent no hello in time (gantryd --keepalive-ms)"});
+  });
   stream_.read();
 }
 
@@ -59,6 +66,7 @@ void Relay::take_request() {
   const auto tenant = supervisor_.admit(identity_, request, true, *this);
   if (!tenant.ok()) return end(tenant.status());
   tenant_ = *tenant;
+  hello_timer_.cancel();
 }
 
 void Relay::keep_watch() {

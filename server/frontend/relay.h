@@ -43,6 +43,7 @@ class Relay final : public supervisor::Peer {
   supervisor::Supervisor& supervisor_;
   supervisor::Identity identity_;
   Stream& stream_;
+  loop::Timer hello_timer_;
   supervisor::Tenant* tenant_ = nullptr;
   std::optional<RemoteBatches> batches_;
   std::optional<loop::Watch> doorbell_;

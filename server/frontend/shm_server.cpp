@@ -3,12 +3,6 @@
 #include "common/messages.h"
 
 namespace gantry::frontend {
-namespace {
-
-// A connection that has not been admitted counts against no limit, so it may not stay.
-constexpr Duration kHelloTime = std::chrono::seconds(10);
-
-}  // namespace
 
 class ShmServer::Connection final : public supervisor::Peer {
  public:
@@ -21,7 +15,8 @@ class ShmServer::Connection final : public supervisor::Peer {
   // `end` destroys the connection.
   void start(loop::Callback end) {
     end_ = std::move(end);
-    timer_.after(kHelloTime, end_);
+    // A connection that has not been admitted counts against no limit, so it may not stay.
+    timer_.after(supervisor_.services().settings.keepalive, end_);
     receive();
   }
 

@@ -37,6 +37,7 @@ struct Settings {
   std::chrono::milliseconds load_wait{5'000};
   std::chrono::milliseconds probation_time{60'000};
   std::chrono::milliseconds drain_time{20'000};
+  std::chrono::milliseconds keepalive{10'000};
   Limits limits;
 };
 

@@ -32,10 +32,17 @@ enum class OnMiss {
   kFallback,  // Run on the most specialized loaded variant that holds, while the exact one compiles.
 };
 
+// Paths of PEM files, for mutual TLS.
+struct TlsFiles {
+  std::string certificate{};  // Its common name is the client's identity.
+  std::string key{};
+  std::string ca{};  // The authority that signed the daemon's certificate.
+};
+
 struct ConnectOptions {
   // Where the daemon's sockets are. Defaults to $GANTRY_RUNTIME_DIR, then to the daemon's default.
   std::string runtime_dir{};
-  // A gRPC target, in place of the socket in the runtime directory.
+  // "HOST:PORT" or "unix:PATH", for gRPC, in place of the socket in the runtime directory.
   std::string address{};
   Transport transport = Transport::kAuto;
   OnMiss on_miss = OnMiss::kWait;
@@ -45,6 +52,10 @@ struct ConnectOptions {
   bool own_domain = false;
   // Shortens the daemon's time limit for this client's batches. 0 keeps it.
   std::chrono::milliseconds batch_time_limit{};
+  // For a TCP address. Without them it must be on loopback.
+  TlsFiles tls{};
+  // A daemon on TCP that is silent this long is pinged, and is lost if it stays silent as long again.
+  std::chrono::milliseconds keepalive{10'000};
 };
 
 struct DeviceInfo {
