@@ -70,6 +70,16 @@ int dispatch(int argc, char** argv) {
   app.add_option("--runtime-dir", daemon.runtime_dir,
                  "Where the daemon's sockets are (default: $GANTRY_RUNTIME_DIR, else as gantryd)")
       ->type_name("DIR");
+  CLI::Option* address =
+      app.add_option("--address", daemon.address, "A daemon's TCP address; needs TLS off loopback")
+          ->type_name("HOST:PORT");
+  app.add_option("--tls-cert", daemon.tls.certificate, "This client's certificate, as PEM")
+      ->type_name("FILE")
+      ->needs(address);
+  app.add_option("--tls-key", daemon.tls.key, "Its private key")->type_name("FILE")->needs(address);
+  app.add_option("--tls-ca", daemon.tls.ca, "The authority that signed the daemon's certificate")
+      ->type_name("FILE")
+      ->needs(address);
 
   StatusOptions status_options;
   CLI::App* status = app.add_subcommand("status", "Show the daemon's state; exits 0 when it can launch");
