@@ -36,8 +36,6 @@ std::size_t occurrences(std::string_view text, std::string_view part);
 
 class CacheTest : public DaemonTest {
  protected:
-  CacheTest() { serves_metrics = false; }
-
   // Stops the daemon, if it runs, and starts another on the same cache.
   void restart(std::vector<std::string> flags = {});
   std::filesystem::path cache() const { return path("cache"); }

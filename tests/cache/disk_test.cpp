@@ -71,9 +71,7 @@ TEST_P(DiskCache, AnEntryThatIsEmptyCutFlippedSwappedOrRefusedIsReplaced) {
   constexpr int kFaults = 5;
   restart();
   for (int value = 0; value < kFaults; ++value) EXPECT_EQ(mark(value), kCompiled);
-  serves_metrics = true;
   restart();
-  serves_metrics = false;
   const std::vector<fs::path> files = cache_files();
   ASSERT_THAT(files, SizeIs(kFaults));
   fs::copy_file(files[1], files[0], fs::copy_options::overwrite_existing);

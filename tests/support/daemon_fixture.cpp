@@ -64,8 +64,7 @@ void DaemonTest::TearDown() {
 }
 
 void DaemonTest::start(const std::vector<std::string>& flags) {
-  std::vector<std::string> all;
-  if (serves_metrics) all = {"--metrics-listen", "127.0.0.1:0"};
+  std::vector<std::string> all{"--metrics-listen", "127.0.0.1:0"};
   all.insert(all.end(), flags.begin(), flags.end());
   daemon_.emplace(must(detail::LocalDaemon::start(GetParam().device, all)));
 }

@@ -45,9 +45,6 @@ class DaemonTest : public ::testing::TestWithParam<Setting> {
   // The value of a series, such as `gantry_launches_total{transport="shm"}`, scraped over HTTP.
   double metric(const std::string& series);
 
-  // Read by start(). The HTTP server takes up to two seconds to stop.
-  bool serves_metrics = true;
-
  private:
   std::optional<detail::LocalDaemon> daemon_;
 };
