@@ -39,7 +39,7 @@ class GrpcStream final : public AttachStream, grpc::ClientBidiReactor<v1::Attach
   }
 
   Result<std::optional<v1::AttachResponse>> read() override {
-    if (!has_news_.load(std::memory_order_acquire)) return std::optional<v1::AttachResponse>();
+    if (!has_news_.load(std::memory_order_acquire)) return std::nullopt;
     const std::lock_guard lock(mutex_);
     if (inbox_.empty()) return end_;
     v1::AttachResponse response = std::move(inbox_.front());

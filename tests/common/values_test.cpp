@@ -62,6 +62,12 @@ TEST(Signature, EachMistakeIsNamed) {
   EXPECT_THAT(parse({"f32 a"}, {"a"}), refuses("integers and pointers"));
 }
 
+TEST(Result, AnEmptyOptionalIsAValueLikeAnyOther) {
+  const Result<std::optional<int>> result = std::nullopt;
+  ASSERT_TRUE(result.ok());
+  EXPECT_FALSE(result->has_value());
+}
+
 TEST(Text, IsShortenedBetweenCharactersAndPrintedWithoutControls) {
   EXPECT_EQ(shorten("a\xc3\xa9", 2), "a");
   EXPECT_EQ(printable("a\n\x1b[0m\xc3\xa9"), "a\\x0a\\x1b[0m\xc3\xa9");

@@ -60,7 +60,7 @@ class [[nodiscard]] Result {
  public:
   template <typename U = T>
     requires std::is_convertible_v<U&&, T>
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Status error) : status_(std::move(error)) {}
 
   bool ok() const { return value_.has_value(); }
