@@ -26,3 +26,4 @@ target_link_libraries(gantry-bench PRIVATE gantry_bench CLI11::CLI11)
 add_dependencies(gantry-bench gantryd)
 
 add_subdirectory(soak)
+add_subdirectory(churn)

@@ -1,0 +1,3 @@
+add_executable(gantry-churn main.cpp ../soak/footprint.cpp)
+target_link_libraries(gantry-churn PRIVATE gantry_client)
+add_dependencies(gantry-churn gantryd)
