@@ -1,11 +1,13 @@
 #include "client/src/grpc_connection.h"
 
 #include <fcntl.h>
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
+#include <mutex>
 
 #include "common/endpoint.h"
 #include "common/runtime_dir.h"
@@ -27,6 +29,9 @@ Connection make_connection(
     std::string place, const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials = grpc::InsecureChannelCredentials(),
     grpc::ChannelArguments arguments = {}) {
+  // gRPC would shut down with its last channel, and can then wait many seconds for a polling thread.
+  static std::once_flag kept_running;
+  std::call_once(kept_running, grpc_init);
   // A shared connection would carry one client's failed attempts over to the next.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
