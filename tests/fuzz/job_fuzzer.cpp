@@ -1,0 +1,62 @@
+// The input is a job file.
+#include <algorithm>
+
+#include "client/job/parse.h"
+#include "tests/fuzz/require.h"
+
+namespace gantry::job {
+namespace {
+
+using testing::require;
+
+// The runner looks these names up without a check.
+struct NameCheck {
+  void kernel(const std::string& name) const {
+    require(job.kernels.contains(name), "a step's kernel exists");
+  }
+  void buffer(const std::string& name) const {
+    require(job.buffers.contains(name), "a step's buffer exists");
+  }
+
+  void operator()(const LaunchItem& launch) const {
+    kernel(launch.kernel);
+    require(std::max({launch.grid.size(), launch.block.size(), launch.cluster.size()}) <= 3,
+            "a launch has at most three dimensions");
+  }
+  void operator()(const CopyItem& copy) const {
+    buffer(copy.from);
+    buffer(copy.to);
+  }
+  void operator()(const FillItem& fill) const { buffer(fill.buffer); }
+  void operator()(const SpecializeStep& step) const { (*this)(step.launch); }
+  void operator()(const BatchStep& step) const {
+    for (const Item& item : step.items) std::visit(*this, item);
+  }
+  void operator()(const ReadStep& step) const { buffer(step.buffer); }
+  void operator()(const EvictStep& step) const { kernel(step.kernel); }
+  void operator()(const ReloadStep& step) const { kernel(step.kernel); }
+
+  const Job& job;
+};
+
+void check(std::string_view text) {
+  const auto job = parse_job(text);
+  if (!job.ok()) return require(!job.status().message().empty(), "an error has a message");
+  for (const Step& step : job->steps) std::visit(NameCheck{*job}, step);
+  for (const auto& [name, buffer] : job->buffers) {
+    const auto type = parse_scalar_type(buffer.type);
+    if (!type) continue;
+    for (const Literal& value : buffer.values) {
+      const auto bits = to_bits(*type, value);
+      require(bits.ok() || !bits.status().message().empty(), "an error has a message");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gantry::job
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  gantry::job::check({data, size});
+  return 0;
+}
