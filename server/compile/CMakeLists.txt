@@ -19,5 +19,12 @@ foreach(source IN LISTS sources)
 endforeach()
 set_source_files_properties(compile.cpp PROPERTIES COMPILE_DEFINITIONS GANTRY_SOURCE_HASH="${source_hash}")
 
+# A sanitizer cannot live under the compiler's memory limit, so tests/sanitize.sh brings one from a plain build.
+if(GANTRY_PLAIN_COMPILER)
+  add_custom_target(gantry-compiler
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${GANTRY_PLAIN_COMPILER} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  return()
+endif()
 add_executable(gantry-compiler confinement.cpp main.cpp)
 target_link_libraries(gantry-compiler PRIVATE gantry_compile gantry_sandbox)

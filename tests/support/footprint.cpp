@@ -11,7 +11,7 @@ namespace gantry::testing {
 namespace {
 
 // A sanitizer keeps freed memory, to catch its use.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_ADDRESS__) || defined(GANTRY_THREAD_SANITIZER)
 constexpr std::uint64_t kSlackKib = 1 << 20;
 #else
 constexpr std::uint64_t kSlackKib = 6 << 10;
