@@ -14,6 +14,7 @@ class HandleTable {
   void add(Handle handle, T value, std::uint64_t last_batch = kEveryBatch) {
     if (handle.slot() >= entries_.size()) entries_.resize(handle.slot() + 1);
     entries_[handle.slot()] = {handle, last_batch, std::move(value)};
+    ++changes_;
     if (last_batch != kEveryBatch) retire(handle, last_batch);
   }
 
@@ -27,18 +28,18 @@ class HandleTable {
     Entry* entry = entry_of(handle);
     if (entry == nullptr) return;
     entry->last_batch = last_batch;
-    ++retirements_;
+    ++changes_;
     last_expiry_ = std::max(last_expiry_, last_batch);
   }
 
-  // If no handle expires after a batch, what it could use stays usable until retirements() changes.
+  // If no handle expires after a batch, what it could use stays usable, and in place, until changes() moves.
   bool expires_after(std::uint64_t batch) const { return last_expiry_ >= batch; }
-  std::uint64_t retirements() const { return retirements_; }
+  std::uint64_t changes() const { return changes_; }
 
   std::optional<T> remove(Handle handle) {
     Entry* entry = entry_of(handle);
     if (entry == nullptr) return std::nullopt;
-    ++retirements_;
+    ++changes_;
     return std::exchange(*entry, {}).value;
   }
 
@@ -64,7 +65,7 @@ class HandleTable {
   }
 
   std::vector<Entry> entries_;
-  std::uint64_t retirements_ = 0;
+  std::uint64_t changes_ = 0;
   std::uint64_t last_expiry_ = 0;
 };
 

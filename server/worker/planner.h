@@ -31,7 +31,7 @@ class Planner {
   const Plan& plan() const { return recent_.current().plan; }
 
  private:
-  PlanBasis basis() const { return {resolver_.epoch(), sites_.retirements() + buffers_.retirements()}; }
+  PlanBasis basis() const { return {resolver_.epoch(), sites_.changes() + buffers_.changes()}; }
   bool reuse(const wire::Request& request, std::uint64_t number);
   bool adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch, std::span<const std::byte> items,
                     std::uint64_t number);

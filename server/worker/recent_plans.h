@@ -13,7 +13,7 @@ namespace gantry::worker {
 // What a plan depends on beside its batch.
 struct PlanBasis {
   CacheEpoch epoch;
-  std::uint64_t handles_retired = 0;
+  std::uint64_t handle_changes = 0;
 
   friend bool operator==(const PlanBasis&, const PlanBasis&) = default;
 };

@@ -121,6 +121,8 @@ class CheckedCache {
     }
     real.switch_to(next);
     model = {next->digest};
+    rig_.cache.advance_epoch();
+    ++model_.epoch;
   }
 
   Random& random_;

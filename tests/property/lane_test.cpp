@@ -84,6 +84,34 @@ TEST(Lane, PdlIsKeptOnlyForAKernelThatOrdersItselfAfterAnotherOfItsBatch) {
   });
 }
 
+TEST(Lane, ABatchThatComesAgainWithChangesRunsAsWrittenWhileHandlesAreAdded) {
+  for_each_seed(10, [](Random& random) {
+    Rig rig(100, true);
+    Rig::Client& client = add_client(rig);
+    using Written = std::pair<std::uint64_t, std::uint32_t>;  // A launch's n, and its grid.
+    std::vector<Written> written(4, {1, 1});
+    std::vector<Written> given;
+    rig.device.observer = [&](const device::Op& op) {
+      given.emplace_back(op.params[1], op.geometry.grid.x);
+      EXPECT_EQ(static_cast<const FakeModule*>(op.module)->code,
+                fmt::format("plain 16 {} 0", Hint::infer(op.params[1]).divisor()));
+    };
+    for (std::uint64_t round = 1; round < 300 && !HasFailure(); ++round) {
+      auto& [n, grid] = written[random.below(written.size())];
+      if (random.one_in(2)) n = random.one_in(8) ? random.below(64) : n + 16;
+      if (random.one_in(4)) grid = 1 + random.below(9);
+      if (random.one_in(20)) client.add_kernel(kBuffer + round, make_program("other", {}));
+      if (random.one_in(50)) rig.cache.clear();
+      wire::BatchWriter writer;
+      for (const Written& launch : written) add_launch(writer, kPlain, launch.first).grid.x = launch.second;
+      given.clear();
+      client.submit(writer.bytes());
+      finish(rig, client);
+      EXPECT_EQ(given, written);
+    }
+  });
+}
+
 // Two shapes take turns, with several variants at each site and an argument that keeps changing.
 void expect_no_allocation_once_warm(bool replay) {
   Rig rig(100, replay);
