@@ -62,8 +62,7 @@ class CheckedClient {
     std::vector<Ticket> tickets;
     const std::size_t faulty = faults_left_ > 0 ? random_.below(works.size()) : works.size();
     for (std::size_t i = 0; i < works.size(); ++i) {
-      const auto target = any_buffer();
-      Work& work = works[i] = Work::choose(random_, target, any_buffer(), salt_);
+      Work& work = works[i] = next_work(i);
       if (i == faulty) add_fault(work);
       tickets.push_back(
           client_.submit(work.batch(enter_, step_, runs_.view(i)), {.safe_to_retry = work.safe_to_retry()}));
@@ -78,6 +77,18 @@ class CheckedClient {
     return check(works, outcomes);
   }
 
+  // Often the one that had this place before, or nearly, since the worker has shorter ways for those.
+  Work next_work(std::size_t place) {
+    Work& last = last_works_[place];
+    if (!last.target || !last.target->buffer || !last.source->buffer || random_.one_in(3)) {
+      const auto target = any_buffer();
+      last = Work::choose(random_, target, any_buffer(), salt_);
+    }
+    last.salt = salt_;
+    if (random_.one_in(2)) ++last.amount;
+    return last;
+  }
+
   void add_fault(Work& work) {
     --faults_left_;
     work.trap = seat_.role.fault == Fault::kTrap;
@@ -89,6 +100,7 @@ class CheckedClient {
       ++seat_.counts[kBuffers];
       GANTRY_TRY(replace(any_buffer()));
     }
+    if (random_.one_in(200)) GANTRY_TRY(take(client_.kernel(enter_spec()), enter_));
     if (random_.one_in(100)) {
       ++seat_.counts[kReloads];
       salt_ ^= 1;
@@ -151,6 +163,7 @@ class CheckedClient {
   Word salt_ = 0;
   Kernel enter_;
   Kernel step_;
+  std::array<Work, kMaxInFlight> last_works_;
   Buffer<Word> runs_;  // How often each batch of the round has begun.
   std::array<std::shared_ptr<ModelledBuffer>, 4> buffers_;
 };
