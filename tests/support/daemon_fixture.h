@@ -63,6 +63,8 @@ inline auto each_device() {
 }  // namespace gantry::testing
 
 // Declares a suite of DaemonTests for these settings.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GANTRY_SUITE(name, settings)                    \
   class name : public ::gantry::testing::DaemonTest {}; \
   INSTANTIATE_TEST_SUITE_P(, name, ::gantry::testing::settings, ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
