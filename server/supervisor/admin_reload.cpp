@@ -4,17 +4,13 @@
 namespace gantry::supervisor {
 namespace {
 
-struct Target {
-  Holdings* holdings;
-  Handle handle;
-  SharedDefinition next;
-};
+using Targets = std::map<Holdings*, Holdings::NewCode>;
 
 // Nothing is reloaded unless every new definition is valid.
-Result<std::vector<Target>> find_targets(Supervisor& supervisor, const Identity& caller,
-                                         const v1::ReloadRequest& request) {
+Result<Targets> find_targets(Supervisor& supervisor, const Identity& caller,
+                             const v1::ReloadRequest& request) {
   const Services& services = supervisor.services();
-  std::vector<Target> targets;
+  Targets targets;
   for (const Domain& domain : supervisor.domains().all()) {
     if (!caller.may_manage(domain.identity())) continue;
     for (const auto& [id, tenant] : domain.tenants()) {
@@ -27,7 +23,7 @@ Result<std::vector<Target>> find_targets(Supervisor& supervisor, const Identity&
         const auto next =
             define(std::move(changed), services.toolchain, services.settings.limits.source_bytes);
         GANTRY_TRY(next);
-        targets.push_back({&tenant->holdings(), handle, *next});
+        targets[&tenant->holdings()][handle] = *next;
       }
     }
   }
@@ -48,13 +44,11 @@ void Admin::handle(const Identity& caller, const v1::ReloadRequest& request,
     Status failure{};
   };
   const auto tally = std::make_shared<Tally>(Tally{targets->size()});
-  const auto count = [this, tally, reply](const Status& status) {
-    // A client may leave, or release its handle, while the code compiles.
-    const bool gone = status.code() == Code::kCancelled || status.code() == Code::kNotFound;
+  const auto count = [this, tally, reply](std::size_t handles, const Status& status) {
     if (status.ok()) {
-      ++tally->reloaded;
-    } else if (!gone) {
-      ++tally->failed;
+      tally->reloaded += handles;
+    } else if (status.code() != Code::kCancelled) {  // A client may leave while the code compiles.
+      tally->failed += handles;
       tally->failure = status;
     }
     if (--tally->unanswered > 0) return;
@@ -69,7 +63,8 @@ void Admin::handle(const Identity& caller, const v1::ReloadRequest& request,
     response.set_epoch(supervisor_.services().metrics.epoch());
     reply(std::move(response));
   };
-  for (const auto& [holdings, handle, next] : *targets) holdings->reload(handle, next, 0, count);
+  for (const auto& [holdings, changes] : *targets)
+    holdings->reload(changes, 0, std::bind_front(count, changes.size()));
 }
 
 }  // namespace gantry::supervisor

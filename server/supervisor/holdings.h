@@ -31,9 +31,9 @@ class Holdings {
 
   // Leads to one call of `respond`, now or later.
   void handle(v1::AttachRequest request);
-  // Batches up to `after` run the old code.
-  void reload(Handle handle, SharedDefinition next, std::uint64_t after,
-              const std::function<void(const Status&)>& done);
+  // The kernels, of which there is at least one, switch together. Batches up to `after` run the old code.
+  using NewCode = std::map<Handle, SharedDefinition>;
+  void reload(const NewCode& changes, std::uint64_t after, const std::function<void(const Status&)>& done);
 
   void describe(protocol::AddClient& client) const;
   const Arena& arena() const { return arena_; }

@@ -36,24 +36,29 @@ Status Holdings::reload_kernel(const v1::ReloadKernel& request) {
   changed.set_code(request.code());
   const auto next = define(std::move(changed), services_.toolchain, services_.settings.limits.source_bytes);
   GANTRY_TRY(next);
-  reload(handle, *next, rings_.submitted(),
+  reload({{handle, *next}}, rings_.submitted(),
          [this](const Status& status) { respond({status}, cache_change(0)); });
   return {};
 }
 
-void Holdings::reload(Handle handle, SharedDefinition next, std::uint64_t after,
+void Holdings::reload(const NewCode& changes, std::uint64_t after,
                       const std::function<void(const Status&)>& done) {
-  kernels_.at(handle).reloading.push_back(next);
   protocol::ToWorker request;
-  request.mutable_reload()->set_handle(handle.value());
   request.mutable_reload()->set_after(after);
-  *request.mutable_reload()->mutable_program() = next->program;
-  call(std::move(request), [this, handle, next = std::move(next), done](const Answer& answer) {
-    if (const auto kernel = kernels_.find(handle); kernel != kernels_.end()) {
+  for (const auto& [handle, next] : changes) {
+    kernels_.at(handle).reloading.push_back(next);
+    protocol::Kernel& kernel = *request.mutable_reload()->add_kernels();
+    kernel.set_handle(handle.value());
+    *kernel.mutable_program() = next->program;
+  }
+  call(std::move(request), [this, changes, done](const Answer& answer) {
+    for (const auto& [handle, next] : changes) {
+      const auto kernel = kernels_.find(handle);
+      if (kernel == kernels_.end()) continue;
       std::erase(kernel->second.reloading, next);
       if (answer.status.ok()) kernel->second.definition = next;
     }
-    done(within("reload of " + next->kernel.name(), answer.status));
+    done(within("reload of " + changes.begin()->second->kernel.name(), answer.status));
   });
 }
 

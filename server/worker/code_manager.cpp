@@ -71,18 +71,23 @@ void CodeManager::evict(std::uint64_t call, const protocol::Evict& request) {
 }
 
 void CodeManager::reload(std::uint64_t call, Lane& lane, const protocol::Reload& request) {
-  Reload reload{call, lane.client(), Handle(request.handle()), make_program(request.program())};
+  Reload reload{call, lane.client()};
+  for (const protocol::Kernel& kernel : request.kernels()) {
+    reload.switches.push_back({Handle(kernel.handle()), make_program(kernel.program())});
+  }
   // Having started is not enough: after a fault, a batch may be taken again.
   lane.when_done(request.after(),
                  [this, reload = std::move(reload)]() mutable { start_reload(std::move(reload)); });
 }
 
 void CodeManager::start_reload(Reload reload) {
-  if (const LaunchSite* site = dispatcher_.find(reload.client)->sites().find(reload.handle, kEveryBatch)) {
-    for (const Specialization& specialization : site->needed_for(*reload.program)) {
-      Variant* found = shared_.cache.find(*reload.program, specialization);
-      reload.needed.emplace_back(
-          found != nullptr ? *found : shared_.cache.request(reload.program, specialization, reload.client));
+  for (auto& [handle, program, needed] : reload.switches) {
+    const LaunchSite* site = dispatcher_.find(reload.client)->sites().find(handle, kEveryBatch);
+    if (site == nullptr) continue;
+    for (const Specialization& specialization : site->needed_for(*program)) {
+      Variant* found = shared_.cache.find(*program, specialization);
+      needed.emplace_back(found != nullptr ? *found
+                                           : shared_.cache.request(program, specialization, reload.client));
     }
   }
   reloads_.push_back(std::move(reload));
@@ -91,8 +96,10 @@ void CodeManager::start_reload(Reload reload) {
 
 void CodeManager::finish_reloads() {
   reloads_.remove_if([&](const Reload& reload) {
-    if (std::ranges::any_of(reload.needed, [](const Pin& variant) { return variant->pending(); }))
-      return false;
+    for (const Switch& each : reload.switches) {
+      if (std::ranges::any_of(each.needed, [](const Pin& variant) { return variant->pending(); }))
+        return false;
+    }
     if (const Status status = switch_code(reload); !status.ok()) {
       link_.answer(reload.call, status);
     } else {
@@ -105,19 +112,25 @@ void CodeManager::finish_reloads() {
 }
 
 Status CodeManager::switch_code(const Reload& reload) {
-  LaunchSite* site = dispatcher_.find(reload.client)->sites().find(reload.handle, kEveryBatch);
-  if (site == nullptr) return unknown_handle("kernel", reload.handle);
-  for (const Pin& variant : reload.needed) GANTRY_TRY(variant->failure);
-
-  const std::string old = site->program()->digest;
-  site->switch_to(reload.program);
-  // Stale from the start, but a record of what is in use for the next reload.
-  for (const Pin& variant : reload.needed) site->store(*variant.get(), shared_.cache.epoch());
-  const bool still_used = std::ranges::any_of(dispatcher_.lanes(), [&](const auto& entry) {
-    return entry.second->sites().any_of(
-        [&](const LaunchSite& other) { return other.program()->digest == old; });
+  for (const Switch& each : reload.switches) {
+    for (const Pin& variant : each.needed) GANTRY_TRY(variant->failure);
+  }
+  std::vector<std::string> old;
+  for (const auto& [handle, program, needed] : reload.switches) {
+    LaunchSite* site = dispatcher_.find(reload.client)->sites().find(handle, kEveryBatch);
+    if (site == nullptr) continue;  // It has been released meanwhile.
+    old.push_back(site->program()->digest);
+    site->switch_to(program);
+    // Stale from the start, but a record of what is in use for the next reload.
+    for (const Pin& variant : needed) site->store(*variant.get(), shared_.cache.epoch());
+  }
+  std::erase_if(old, [&](const std::string& digest) {
+    return std::ranges::any_of(dispatcher_.lanes(), [&](const auto& entry) {
+      return entry.second->sites().any_of(
+          [&](const LaunchSite& site) { return site.program()->digest == digest; });
+    });
   });
-  shared_.cache.evict(std::span(&old, still_used ? 0 : 1));
+  shared_.cache.evict(old);
   return {};
 }
 

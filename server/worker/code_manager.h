@@ -26,12 +26,15 @@ class CodeManager final : public KernelCache::Listener {
   void cancel_reloads(std::uint64_t client);
 
  private:
-  struct Reload {
-    std::uint64_t call;
-    std::uint64_t client;
+  struct Switch {
     Handle handle;
     std::shared_ptr<const Program> program;
     std::vector<Pin> needed{};
+  };
+  struct Reload {
+    std::uint64_t call;
+    std::uint64_t client;
+    std::vector<Switch> switches{};
   };
 
   void on_wanted(const Variant& variant, std::uint64_t client) override;

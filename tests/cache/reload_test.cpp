@@ -19,8 +19,13 @@ std::string version(int number) {
 // A client that runs batches of two variants without a pause, and notes each version that it meets.
 class Load {
  public:
-  explicit Load(Client client) : client_(std::move(client)) {
-    for (const int i : kPlaces) batch_.launch(kernel_, out_, i);
+  // With `two_handles`, half of the launches go to a second handle, whose code compiles apart.
+  explicit Load(Client client, bool two_handles = false) : client_(std::move(client)) {
+    if (two_handles) {
+      twin_ = must(client_.kernel(
+          {.code = version(1), .entry = "stamp", .params = {"ptr out", "i32 i"}, .options = {"-DTWIN"}}));
+    }
+    for (const int i : kPlaces) batch_.launch(two_handles && i > 3 ? twin_ : kernel_, out_, i);
     EXPECT_OK(client_.specialize(batch_).wait());
     thread_ = std::jthread([this](const std::stop_token& stop) {
       while (!stop.stop_requested() && !::testing::Test::HasFailure()) step();
@@ -49,6 +54,7 @@ class Load {
   Client client_;
   Kernel kernel_ =
       must(client_.kernel({.code = version(1), .entry = "stamp", .params = {"ptr out", "i32 i"}}));
+  Kernel twin_;
   HostBuffer<int> out_ = must(client_.host_buffer<int>(16));
   Batch batch_;
   std::vector<int> seen_;
@@ -59,15 +65,15 @@ class Load {
 TEST_P(ReloadCommand, EveryHandleSwitchesAndNoBatchFailsOrMixes) {
   ConnectOptions apart = daemon().options(Transport::kGrpc);
   apart.own_domain = true;
-  std::array loads{Load(connect()), Load(connect()), Load(must(gantry::connect(apart)))};
+  std::array loads{Load(connect()), Load(connect(), true), Load(must(gantry::connect(apart)))};
   for (const Load& load : loads) ASSERT_TRUE(load.reaches(1));
   for (const int number : {2, 3, 2, 1}) {
     EXPECT_EQ(output_of({"reload", "stamp", save("stamp.cu", version(number))}),
-              "reloaded 3 handles of stamp\n");
+              "reloaded 4 handles of stamp\n");
     for (const Load& load : loads) ASSERT_TRUE(load.reaches(number));
   }
   for (Load& load : loads) EXPECT_THAT(load.stop(), ElementsAre(1, 2, 3, 2, 1));
-  EXPECT_EQ(status().compiles(), 6);
+  EXPECT_EQ(status().compiles(), 12);
 }
 
 TEST_P(ReloadCommand, ACompileErrorIsPrintedAndTheOldCodeStays) {

@@ -54,7 +54,8 @@ TEST_P(Bounds, EvictionsAndReloadsUnderLoadLeaveMemoryFlat) {
   std::array<int, 2> expected{};
   const auto churn = [&](int rounds) {
     for (int i = 0; i < rounds; ++i) {
-      ASSERT_OK(client.reload(reloaded, fmt::format("__global__ void add(int* x, int, int) {{ *x += {}; }}", i % 2 + 1)));
+      ASSERT_OK(client.reload(
+          reloaded, fmt::format("__global__ void add(int* x, int, int) {{ *x += {}; }}", i % 2 + 1)));
       for (int again = 0; again < 3; ++again) client.submit(batch);
       client.submit(batch_of(churned, x, i % 6));
       expected[0] += i % 6;
@@ -66,15 +67,22 @@ TEST_P(Bounds, EvictionsAndReloadsUnderLoadLeaveMemoryFlat) {
   const Footprint before = footprint_of_family(daemon().process().pid());
   churn(1000);
   Footprint after;
-  EXPECT_TRUE(eventually([&] { return (after = footprint_of_family(daemon().process().pid())).no_larger_than({before.descriptors, before.shared_mappings + 16, before.resident_kib}); }))
-      << before << " became " << after;
+  EXPECT_TRUE(eventually([&] {
+    return (after = footprint_of_family(daemon().process().pid()))
+        .no_larger_than({before.descriptors, before.shared_mappings + 16, before.resident_kib});
+  })) << before
+      << " became " << after;
   EXPECT_TRUE(eventually([&] { return metric("gantry_cache_modules") <= 4; }));
 }
 
 // Every hint of b, for each hint of a and c in {1, 2, 4}: 45 variants, all with the same code.
 int storm(Client& client, bool cap, bool override_b) {
-  const Kernel kernel = must(client.kernel({.code = "__global__ void k(int* x, int a, int b, int c) { *x += GANTRY_DIV(x) > 0; }",
-      .entry = "k", .params = {"ptr x", "i32 a", "i32 b", "i32 c"}, .name = "stormy", .cap_variants = cap}));
+  const Kernel kernel = must(
+      client.kernel({.code = "__global__ void k(int* x, int a, int b, int c) { *x += GANTRY_DIV(x) > 0; }",
+                     .entry = "k",
+                     .params = {"ptr x", "i32 a", "i32 b", "i32 c"},
+                     .name = "stormy\n{}",
+                     .cap_variants = cap}));
   const auto x = must(client.buffer<int>(1));
   Batch batch;
   for (std::uint32_t i = 0; i < 45; ++i) {
@@ -97,7 +105,7 @@ TEST_P(Bounds, AStormIsReportedAndACapMakesTheWorstParameterDynamic) {
 
   EXPECT_EQ(storm(client, false, false), 16);
   EXPECT_EQ(metric("gantry_variant_storms_total"), 1);
-  EXPECT_THAT(daemon().log(), HasSubstr("kernel stormy 33 variants; parameter 'b' varies most"));
+  EXPECT_THAT(daemon().log(), HasSubstr("kernel stormy\\x0a{} 33 variants; parameter 'b' varies most"));
   EXPECT_THAT(daemon().log(), Not(HasSubstr("is now dynamic")));
 
   EXPECT_EQ(storm(client, true, false), 1);
