@@ -20,6 +20,19 @@ void copy_changes(std::span<const std::byte> from, std::byte* to) {
   }
 }
 
+// Where a batch goes when the ring is empty. Batches that take turns each keep a place of their own, known by
+// how its first item begins, so that each lands on its own last copy.
+std::size_t home_of(std::span<const std::byte> items, const RequestArea& area, std::uint64_t number) {
+  constexpr std::size_t kHomes = 13;  // A prime, so that no cycle of batches keeps taking the same few.
+  constexpr std::size_t kHomeBytes = 16 << 10;
+  constexpr std::size_t kKeyBytes = sizeof(CopyItem);
+  if (items.size() < kKeyBytes || items.size() >= kHomeBytes) return 0;
+  for (std::size_t home = 0; home < kHomes; ++home) {
+    if (std::memcmp(&area.data[home * kHomeBytes], items.data(), kKeyBytes) == 0) return home * kHomeBytes;
+  }
+  return number % kHomes * kHomeBytes;
+}
+
 }  // namespace
 
 Result<RingProducer> RingProducer::open(int requests, int replies, Descriptor doorbell) {
@@ -31,7 +44,6 @@ Result<RingProducer> RingProducer::open(int requests, int replies, Descriptor do
 }
 
 std::optional<std::size_t> RingProducer::find_room(std::size_t size, std::uint64_t done) const {
-  if (done >= submitted_) return 0;
   if (submitted_ - done >= kSlots) return std::nullopt;
   const std::size_t tail = offsets_[(done + 1) % kSlots];
   const bool wrapped = head_ <= tail;
@@ -43,7 +55,7 @@ std::optional<std::size_t> RingProducer::find_room(std::size_t size, std::uint64
 bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t flags, std::uint64_t seen_abort,
                               std::uint64_t done) {
   const std::size_t size = (items.size() / kCacheLine + 1) * kCacheLine;
-  const auto offset = find_room(size, done);
+  const auto offset = done >= submitted_ ? home_of(items, requests(), submitted_) : find_room(size, done);
   if (!offset) return false;
   copy_changes(items, requests().data.data() + *offset);
   head_ = *offset + size;
