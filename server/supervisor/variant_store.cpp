@@ -96,6 +96,10 @@ void VariantStore::deliver_all(Holder& holder) {
 }
 
 void VariantStore::blame(std::uint64_t serial) {
+  // Only deaths in a row count, or another client's crash loop would in time blame any variant.
+  for (auto& [key, entry] : entries_) {
+    if (entry.serial != serial && entry.load_crashes < kMaxLoadCrashes) entry.load_crashes = 0;
+  }
   const auto position =
       std::ranges::find(entries_, serial, [](const auto& element) { return element.second.serial; });
   if (position == entries_.end()) return;
