@@ -62,12 +62,12 @@ std::string as_text(const v1::Explanation& explanation) {
     text += fmt::format(
         "\n  {}{}",
         miss.changes().empty() ? std::string(reason_for(miss).text) : join(miss.changes(), ", ", change_text),
-        miss.uncached() ? "" : "; another handle had loaded it");
+        miss.uncached() ? "" : "; it was loaded already");
   }
   if (!explanation.storm_parameter().empty()) {
     text += fmt::format(
-        "\nrecompile storm: '{}' varies most\n  cure: list it as dynamic, override its hint, or set "
-        "cap_variants",
+        "\nrecompile storm: '{}' varies most\n  cure: list it as dynamic or override its hint; "
+        "with cap_variants it has become dynamic by itself",
         printable(explanation.storm_parameter()));
   }
   for (const v1::PdlDrop& drop : explanation.pdl_drops()) {

@@ -9,7 +9,8 @@ namespace {
 
 void add_job_file(CLI::App& command, std::string& file, std::size_t& max_bytes) {
   command.add_option("JOB", file, "The job file")->type_name("FILE")->required();
-  command.add_option("--max-job-bytes", max_bytes, "The largest job file to read")
+  command.add_option("--max-job-bytes", max_bytes, "The largest job file to read, as in 128MiB")
+      ->transform(CLI::AsSizeValue(false).description(""))
       ->check(CLI::Range(std::int64_t{1}, std::numeric_limits<std::int64_t>::max()).description(""))
       ->capture_default_str();
 }

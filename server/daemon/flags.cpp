@@ -104,6 +104,7 @@ void add_count(CLI::App& app, const std::string& flag, std::uint64_t& value, std
 void add_size(CLI::App& app, const std::string& flag, std::uint64_t& value, const std::string& help) {
   app.add_option(flag, value, help)
       ->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(std::int64_t{0}, INT64_MAX).description(""))
       ->type_name("SIZE")
       ->capture_default_str();
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "server/daemon/daemon.h"
 #include "server/loop/log.h"
@@ -27,7 +28,7 @@ void prepare_process() {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const auto parsed = gantry::daemon::parse_flags(argc, argv);
   const auto* flags = std::get_if<gantry::daemon::Flags>(&parsed);
   if (flags == nullptr) return *std::get_if<int>(&parsed);
@@ -36,4 +37,7 @@ int main(int argc, char** argv) {
   const gantry::Status status = gantry::daemon::run(*flags);
   if (!status.ok()) gantry::log::write(gantry::log::Level::kError, status.message());
   return status.ok() ? 0 : 1;
+} catch (const std::exception& problem) {
+  std::fprintf(stderr, "gantryd: %s\n", problem.what());
+  return 1;
 }

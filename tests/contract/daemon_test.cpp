@@ -21,6 +21,8 @@ TEST(Daemon, CudaFailsClearlyWithoutAGpu) {
 }
 
 TEST(Daemon, WrongFlagsAreNamed) {
+  EXPECT_THAT(LocalDaemon::start("host", {"--max-cache-bytes", "-5"}),
+              FailsWith(Code::kUnavailable, "--max-cache-bytes"));
   EXPECT_THAT(LocalDaemon::start("tpu"), FailsWith(Code::kUnavailable, "--device"));
   EXPECT_THAT(LocalDaemon::start("host", {"--metrics-listen", "9464"}),
               FailsWith(Code::kUnavailable, "HOST:PORT"));
