@@ -16,7 +16,7 @@ Result<std::filesystem::path> default_path() {
   if (const char* path = std::getenv("XDG_RUNTIME_DIR"); path != nullptr && *path != 0) {
     return std::filesystem::path(path) / "gantry";
   }
-  const std::string path = fmt::format("/tmp/gantry-{}", geteuid());
+  std::string path = fmt::format("/tmp/gantry-{}", geteuid());
   struct stat folder{};
   if (lstat(path.c_str(), &folder) == 0 && folder.st_uid != geteuid()) {
     return error(Code::kPermissionDenied, "{} belongs to another user; choose another runtime directory",

@@ -32,9 +32,9 @@ class Background {
   // one at a time, when the dispatcher sees that nothing long is running.
   template <typename Work, typename Then>
   void when_quiet(Work work, Then then) {
-    auto finish = [this, then = std::move(then)](auto result) mutable {
+    auto finish = [this, then = std::move(then)](auto&& result) mutable {
       stalling_ = false;
-      then(std::move(result));
+      then(std::forward<decltype(result)>(result));
     };
     waiting_.push_back({chain(std::move(work), std::move(finish)), Clock::now()});
   }

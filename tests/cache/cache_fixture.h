@@ -58,6 +58,8 @@ class CacheTest : public DaemonTest {
 
 }  // namespace gantry::testing
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GANTRY_CACHE_SUITE(name)                       \
   class name : public ::gantry::testing::CacheTest {}; \
   INSTANTIATE_TEST_SUITE_P(, name, ::gantry::testing::each_device(), ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)

@@ -99,6 +99,8 @@ TEST_P(DiskCache, DomainsThatShareARefusedEntryCompileItOnce) {
   std::array clients{connect(), must(gantry::connect(apart))};
   std::vector<Kernel> kernels;
   std::vector<Ticket> tickets;
+  kernels.reserve(clients.size());
+  tickets.reserve(clients.size());
   for (Client& client : clients) kernels.push_back(must(client.kernel(mark_spec())));
   for (std::size_t i = 0; i < clients.size(); ++i)
     tickets.push_back(clients[i].specialize(batch_of(kernels[i], nullptr, 7)));
