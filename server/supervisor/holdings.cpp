@@ -73,11 +73,12 @@ void Holdings::retire(Handle handle, std::uint64_t& last_batch, const std::funct
   protocol::ToWorker drain;
   *drain.mutable_drain() = request.retire();
   // Neither can fail unless there is no worker, and then nothing uses the handle.
-  call(std::move(request), [this](const Answer& /*answer*/) { respond(v1::AttachResponse()); });
   call(std::move(drain), [this, handle, drained](const Answer& /*answer*/) {
     slots_.release(handle.slot(), 1);
     drained();
   });
+  // Second, so that with nothing in flight the handle has stopped counting against limits by the response.
+  call(std::move(request), [this](const Answer& /*answer*/) { respond(v1::AttachResponse()); });
 }
 
 void Holdings::call(protocol::ToWorker request, OnAnswer on_answer) {
