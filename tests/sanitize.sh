@@ -35,7 +35,9 @@ build "$folder" gantry-soak "${suites[@]/#/test-}"
 export GANTRY_TEST_DEVICE=host
 export GANTRY_SANITIZER_LOG=$folder/reports.log
 export UBSAN_OPTIONS=print_stacktrace=1
-export TSAN_OPTIONS=suppressions=$root/tests/sanitizers/thread.supp
+# Some tests crash a worker on purpose, with a kernel that writes through null.
+export ASAN_OPTIONS=handle_segv=0
+export TSAN_OPTIONS=handle_segv=0:suppressions=$root/tests/sanitizers/thread.supp
 : >"$GANTRY_SANITIZER_LOG"
 
 failed=0
