@@ -125,8 +125,12 @@ class HttpExporter final : public Exporter {
       : collector_(std::make_shared<Collector>(registry)), exposer_(new prometheus::Exposer(address)) {
     exposer_->RegisterCollectable(collector_);
   }
-  // The HTTP server is left to end with the process: stopping it takes up to 2 s.
-  ~HttpExporter() override { exposer_->RemoveCollectable(collector_); }
+  ~HttpExporter() override {
+    exposer_->RemoveCollectable(collector_);
+    // Stopping the HTTP server takes up to 2 s, so it ends with the process, in sight of leak checkers.
+    [[maybe_unused]] static prometheus::Exposer* volatile left_running = nullptr;
+    left_running = exposer_;
+  }
 
   int port() const override { return exposer_->GetListeningPorts().at(0); }
 
