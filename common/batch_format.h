@@ -15,7 +15,7 @@ inline constexpr std::size_t kMaxBatchBytes = 2 << 20;
 // Handles fit in this many bits.
 inline constexpr int kHandleBits = 48;
 
-enum class ItemKind : std::uint8_t { kLaunch = 1, kCopy, kFill };
+enum class ItemKind : std::uint8_t { kLaunch = 1, kCopy, kFill, kMatmul };
 
 enum LaunchFlag : std::uint8_t { kPdl = 1, kCooperative = 2, kUncheckedHints = 4, kAllLaunchFlags = 7 };
 
@@ -65,8 +65,42 @@ struct FillItem {
   std::uint64_t pattern = 0;
 };
 
+enum MatrixFlag : std::uint64_t {
+  kTransposed = 1,
+  kHasRowStride = 2,
+  kHasBatchStride = 4,
+  kAllMatrixFlags = 7
+};
+
+struct MatrixView {
+  Place place{};
+  std::uint64_t size = 0;
+  std::uint64_t flags = 0;
+  std::uint64_t row_stride = 0;
+  std::uint64_t batch_stride = 0;
+};
+
+struct MatmulItem {
+  ItemKind kind = ItemKind::kMatmul;
+  std::uint8_t type = 0;        // f32, f16 or bf16.
+  std::uint8_t activation = 0;  // None, ReLU or GELU.
+  std::uint8_t has_bias = 0;
+  std::uint32_t count = 0;
+  std::uint32_t m = 0;
+  std::uint32_t n = 0;
+  std::uint32_t k = 0;
+  std::uint32_t unused = 0;
+  float alpha = 0;
+  float beta = 0;
+  MatrixView a{};
+  MatrixView b{};
+  MatrixView out{};
+  Place bias{};
+  std::uint64_t bias_size = 0;
+};
+
 static_assert(sizeof(LaunchItem) == 56 && sizeof(Argument) == 16 && sizeof(CopyItem) == 48 &&
-              sizeof(FillItem) == 40);
+              sizeof(FillItem) == 40 && sizeof(MatmulItem) == 200);
 
 constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 7) & ~std::uint64_t{7}; }
 

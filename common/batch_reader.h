@@ -15,6 +15,7 @@ struct Item {
   std::span<const std::byte> data{};
   const CopyItem* copy = nullptr;
   const FillItem* fill = nullptr;
+  const MatmulItem* matmul = nullptr;
 };
 
 class BatchReader {
@@ -28,6 +29,7 @@ class BatchReader {
     const auto kind = static_cast<ItemKind>(rest_.front());
     if (kind == ItemKind::kCopy) return {.copy = take<CopyItem>(1)};
     if (kind == ItemKind::kFill) return {.fill = take<FillItem>(1)};
+    if (kind == ItemKind::kMatmul) return {.matmul = take<MatmulItem>(1)};
     const auto* launch = kind == ItemKind::kLaunch ? take<LaunchItem>(1) : nullptr;
     if (launch == nullptr || launch->data_bytes % 8 != 0 ||
         launch->arg_count * sizeof(Argument) + launch->data_bytes > rest_.size()) {

@@ -48,6 +48,8 @@ class BatchWriter {
     return {};
   }
 
+  void add_matmul(const MatmulItem& item) { new (grow(sizeof item)) MatmulItem(item); }
+
   std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }
   void clear() { size_ = 0; }
 

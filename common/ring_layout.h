@@ -18,7 +18,7 @@
 
 namespace gantry::wire {
 
-inline constexpr std::uint32_t kRingVersion = 1;
+inline constexpr std::uint32_t kRingVersion = 2;
 // Also the most batches that a client can have in flight.
 inline constexpr std::size_t kSlots = 256;
 inline constexpr std::size_t kCacheLine = 64;

@@ -1,4 +1,4 @@
-// An ordered list of launches, copies and fills, built without talking to the daemon.
+// An ordered list of launches, copies, fills and matmuls, built without talking to the daemon.
 //
 // A batch can be submitted many times, and can be changed or cleared as soon as submit() returns. Once it
 // has grown to its size, building it allocates nothing. A mistake in building is kept, and fails the submit.
@@ -17,6 +17,7 @@
 #include "gantry/buffer.h"
 #include "gantry/kernel.h"
 #include "gantry/launch.h"
+#include "gantry/matmul.h"
 
 namespace gantry {
 
@@ -115,6 +116,8 @@ class Batch {
   }
   // Repeats a pattern of 1, 2, 4 or 8 bytes.
   void fill_bytes(BufferView to, std::span<const std::byte> pattern);
+
+  void matmul(const Matmul& product);
 
   void clear();
   // The number of items.

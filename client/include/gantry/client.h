@@ -85,6 +85,8 @@ class Client {
   Result<Kernel> kernel(const KernelSpec& spec);
   // Gives the kernel new code for later batches. If it does not compile, the old code stays.
   Status reload(const Kernel& kernel, std::string_view code);
+  // The same from a file, with its headers, as for KernelSpec::source.
+  Status reload_source(const Kernel& kernel, const std::string& path);
   // Drops the kernel's variants from the daemon's cache, and says how many there were.
   Result<std::size_t> evict(const Kernel& kernel);
 

@@ -6,6 +6,7 @@
 #include "gantry/client.h"
 #include "gantry/kernel.h"
 #include "gantry/launch.h"
+#include "gantry/matmul.h"
 #include "gantry/status.h"
 #include "gantry/ticket.h"
 #include "gantry/warm.h"

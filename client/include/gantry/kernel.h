@@ -13,6 +13,9 @@ struct Access;
 struct KernelState;
 }  // namespace detail
 
+// What compiles CUDA C++ for a GPU. nvcc is slower, and also takes a file that holds host code.
+enum class Compiler { kNvrtc, kNvcc };
+
 struct KernelSpec {
   // CUDA C++ device code.
   std::string code{};
@@ -36,6 +39,9 @@ struct KernelSpec {
   std::string file{};
   // When inferred hints take this handle past 32 variants, the parameter that varies most becomes dynamic.
   bool cap_variants = false;
+  // In place of `code`: the path of a file, which is read with the headers that it includes with quotes.
+  std::string source{};
+  Compiler compiler = Compiler::kNvrtc;
 };
 
 // Owns one launch site. Destroying it releases the site after the batches already submitted; the compiled
