@@ -52,6 +52,8 @@ class BatchWriter {
 
   std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }
   void clear() { size_ = 0; }
+  // Takes back the launch at this position, and all after it.
+  void truncate(std::size_t position) { size_ = position; }
 
  private:
   std::byte* grow(std::size_t bytes) {

@@ -1,10 +1,11 @@
-// A divisibility hint: a power of two that divides an integer or an address.
+// A hint: a power of two that divides an integer or an address, or else that the integer is 1.
 #pragma once
 
 #include <bit>
 #include <cstdint>
 
 #include "common/errors.h"
+#include "gantry/launch.h"
 
 namespace gantry {
 
@@ -12,6 +13,8 @@ class Hint {
  public:
   static constexpr std::uint32_t kMaxInferredLog2 = 4;
   static constexpr std::uint32_t kMaxLog2 = 8;
+  // What stands in the place of a log2 in one(). It fits four bits.
+  static constexpr std::uint32_t kOneLog2 = 15;
 
   // Divisor 1, which says nothing.
   constexpr Hint() = default;
@@ -25,6 +28,11 @@ class Hint {
     hint.log2_ = static_cast<std::uint8_t>(log2);
     return hint;
   }
+  static constexpr Hint one() { return from_log2(kOneLog2); }
+  // The inverse of value().
+  static constexpr Hint from_value(std::uint64_t value) {
+    return value == kEqualsOne ? one() : from_log2(std::countr_zero(value));
+  }
   static Result<Hint> from_divisor(std::uint64_t divisor) {
     if (std::has_single_bit(divisor) && divisor <= (1U << kMaxLog2))
       return from_log2(std::countr_zero(divisor));
@@ -32,8 +40,18 @@ class Hint {
   }
 
   constexpr std::uint32_t log2() const { return log2_; }
-  constexpr std::uint32_t divisor() const { return 1U << log2_; }
-  constexpr bool holds_for(std::uint64_t value) const { return (value & (divisor() - 1)) == 0; }
+  constexpr bool is_one() const { return log2_ == kOneLog2; }
+  constexpr std::uint32_t divisor() const { return is_one() ? 1 : 1U << log2_; }
+  // As reports and compilers give it: the divisor, or kEqualsOne.
+  constexpr std::uint32_t value() const { return is_one() ? kEqualsOne : divisor(); }
+  // For ranking variants. Being 1 is worth more than any inferred divisor.
+  constexpr std::uint32_t strength() const { return is_one() ? kMaxInferredLog2 + 1 : log2_; }
+  constexpr bool implies(Hint other) const {
+    return other.is_one() ? is_one() : divisor() >= other.divisor();
+  }
+  constexpr bool holds_for(std::uint64_t value) const {
+    return is_one() ? value == 1 : (value & (divisor() - 1)) == 0;
+  }
 
   friend constexpr auto operator<=>(Hint, Hint) = default;
 

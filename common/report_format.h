@@ -38,7 +38,10 @@ inline BatchReport read_report(std::string_view bytes) {
     launch.pdl = next() != 0;
     const std::uint32_t low = next();
     launch.hints.resize(low | next() << 8);
-    for (std::uint32_t& hint : launch.hints) hint = 1U << next() >> 1;
+    for (std::uint32_t& hint : launch.hints) {
+      const std::uint32_t code = next();
+      hint = code == 0 ? 0 : Hint::from_log2(code - 1).value();
+    }
   }
   return report;
 }

@@ -7,25 +7,10 @@
 #include <string_view>
 #include <variant>
 
+#include "gantry/scalar_type.h"
 #include "gantry/status.h"
 
 namespace gantry {
-
-enum class ScalarType : std::uint8_t {
-  kI8,
-  kI16,
-  kI32,
-  kI64,
-  kU8,
-  kU16,
-  kU32,
-  kU64,
-  kF16,
-  kBf16,
-  kF32,
-  kF64,
-  kBool
-};
 
 // The name in declarations, such as "i32".
 std::string_view to_string(ScalarType type);

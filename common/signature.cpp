@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "common/errors.h"
+#include "gantry/launch.h"
 
 namespace gantry {
 namespace {
@@ -12,6 +13,36 @@ namespace {
 bool is_identifier(std::string_view name) {
   constexpr std::string_view kAllowed = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
   return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos && name.front() > '9';
+}
+
+// "f32, 2" between the brackets, with any spaces.
+Status parse_tensor(std::string inside, Param& param) {
+  std::ranges::replace(inside, ',', ' ');
+  std::istringstream stream(inside);
+  std::string element;
+  std::string rest;
+  std::int64_t rank = 0;
+  stream >> element >> rank;
+  const auto type = parse_scalar_type(element);
+  if (!type || stream >> rest || rank < 1 || rank > std::int64_t{kMaxRank})
+    return invalid("write 'tensor<TYPE, RANK> name', with a scalar type and a rank from 1 to {}", kMaxRank);
+  param.part = TensorPart::kBase;
+  param.element = *type;
+  param.rank = rank;
+  return {};
+}
+
+void add_parts(std::vector<Param>& params) {
+  const Param base = params.back();
+  for (const TensorPart part : {TensorPart::kExtent, TensorPart::kStride}) {
+    for (int i = 0; i < base.rank; ++i) {
+      params.push_back(
+          {.name = fmt::format("{}.{}[{}]", base.name, part == TensorPart::kExtent ? "shape" : "strides", i),
+           .kind = ParamKind::kScalar,
+           .type = ScalarType::kI64,
+           .part = part});
+    }
+  }
 }
 
 Status parse_type(std::string_view type, Param& param) {
@@ -24,8 +55,10 @@ Status parse_type(std::string_view type, Param& param) {
     return {};
   }
   if (!type.starts_with(kBytes)) {
-    return invalid("unknown type '{}'; use ptr, i8 to i64, u8 to u64, f16, bf16, f32, f64, bool or bytesN",
-                   type);
+    return invalid(
+        "unknown type '{}'; use ptr, i8 to i64, u8 to u64, f16, bf16, f32, f64, bool, bytesN or "
+        "tensor<TYPE, RANK>",
+        type);
   }
   param.kind = ParamKind::kBytes;
   const auto [end, problem] = std::from_chars(type.begin() + kBytes.size(), type.end(), param.size);
@@ -35,7 +68,12 @@ Status parse_type(std::string_view type, Param& param) {
   return {};
 }
 
-Result<Param> parse_param(const std::string& text) {
+Result<Param> parse_param(std::string text) {
+  std::string inside;
+  if (const std::size_t open = text.find('<'), close = text.find('>'); open < close && close < text.size()) {
+    inside = text.substr(open + 1, close - open - 1);
+    text.replace(open, close - open + 1, " ");
+  }
   std::istringstream stream(text);
   std::vector<std::string> words;
   for (std::string word; words.size() < 4 && stream >> word;) words.push_back(word);
@@ -44,7 +82,9 @@ Result<Param> parse_param(const std::string& text) {
     return invalid("write 'TYPE name' or 'const TYPE name', as in 'ptr x'");
 
   Param param{.name = words.back()};
-  GANTRY_TRY(parse_type(words[words.size() - 2], param));
+  const std::string& type = words[words.size() - 2];
+  if (type != "tensor" && !inside.empty()) return invalid("only a tensor takes <TYPE, RANK>");
+  GANTRY_TRY(type == "tensor" ? parse_tensor(inside, param) : parse_type(type, param));
   if (!is_identifier(param.name)) return invalid("'{}' is not a C++ identifier", param.name);
   if (constant) {
     if (param.kind != ParamKind::kScalar) {
@@ -58,6 +98,7 @@ Result<Param> parse_param(const std::string& text) {
 }  // namespace
 
 std::string Param::to_string() const {
+  if (rank != 0) return fmt::format("tensor<{}, {}> {}", gantry::to_string(element), rank, name);
   if (kind == ParamKind::kPointer) return "ptr " + name;
   if (kind == ParamKind::kBytes) return fmt::format("bytes{} {}", size, name);
   return fmt::format("{}{} {}", kind == ParamKind::kConstant ? "const " : "", gantry::to_string(type), name);
@@ -73,8 +114,13 @@ Result<Signature> Signature::parse(std::span<const std::string> params,
     auto param = parse_param(text);
     if (!param.ok()) return within(fmt::format("parameter '{}'", text), param.status());
     if (signature.find(param->name)) return invalid("parameter '{}' is declared twice", param->name);
-    if (param->is_passed()) bytes += param->size;
+    if (param->is_passed()) bytes += param->declared_size();
     signature.params_.push_back(std::move(param).value());
+    add_parts(signature.params_);
+  }
+  if (signature.params_.size() > kMaxParams) {
+    return invalid("{} parameters, with each extent and stride; a kernel takes at most {}",
+                   signature.params_.size(), kMaxParams);
   }
   if (bytes > kMaxParamBytes)
     return invalid("the parameters take {} bytes; the limit is {}", bytes, kMaxParamBytes);
@@ -99,6 +145,22 @@ std::string Signature::names() const {
   std::string names;
   for (const Param& param : params_) names += (names.empty() ? "" : ", ") + param.name;
   return names;
+}
+
+std::string Signature::declared_names() const {
+  std::string names;
+  for (const Param& param : params_) {
+    if (param.is_declared()) names += (names.empty() ? "" : ", ") + param.name;
+  }
+  return names;
+}
+
+std::vector<std::string> Signature::declarations() const {
+  std::vector<std::string> declarations;
+  for (const Param& param : params_) {
+    if (param.is_declared()) declarations.push_back(param.to_string());
+  }
+  return declarations;
 }
 
 }  // namespace gantry

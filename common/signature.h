@@ -1,4 +1,7 @@
 // A kernel's declared parameters, parsed from text such as "ptr x", "i32 n" and "const i32 TILE".
+//
+// "tensor<f32, 2> x" becomes five: the pointer x, and the integers x.shape[0], x.shape[1], x.strides[0] and
+// x.strides[1]. So each part has its own hint, argument and name.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +21,7 @@ inline constexpr std::size_t kMaxParams = 256;
 inline constexpr std::uint32_t kMaxParamBytes = 32764;
 
 enum class ParamKind : std::uint8_t { kPointer, kScalar, kBytes, kConstant };
+enum class TensorPart : std::uint8_t { kNone, kBase, kExtent, kStride };
 
 struct Param {
   std::string name;
@@ -25,18 +29,26 @@ struct Param {
   ScalarType type = ScalarType::kU64;  // Of a scalar or a constant.
   std::uint32_t size = 8;
   bool dynamic = false;
+  TensorPart part = TensorPart::kNone;
+  // Of a tensor's base.
+  ScalarType element = ScalarType::kU8;
+  std::uint8_t rank = 0;
 
   bool has_hint() const {
     return kind == ParamKind::kPointer || (kind == ParamKind::kScalar && is_integer(type));
   }
   bool is_passed() const { return kind != ParamKind::kConstant; }
+  // False for an extent or a stride, which its tensor declares.
+  bool is_declared() const { return part <= TensorPart::kBase; }
+  // With its extents and strides.
+  std::uint32_t declared_size() const { return size + 16 * rank; }
   // The canonical declaration, such as "const i32 TILE".
   std::string to_string() const;
 };
 
 class Signature {
  public:
-  // Names are C++ identifiers, so they are safe to put in generated source.
+  // Declared names are C++ identifiers, so they are safe to put in generated source.
   static Result<Signature> parse(std::span<const std::string> params,
                                  std::span<const std::string> dynamic = {});
 
@@ -44,6 +56,10 @@ class Signature {
   std::optional<std::size_t> find(std::string_view name) const;
   // "x, a, n", for messages.
   std::string names() const;
+  std::string declared_names() const;
+  // What parse() takes, in canonical form.
+  std::vector<std::string> declarations() const;
+  void make_dynamic(std::size_t index) { params_[index].dynamic = true; }
 
  private:
   std::vector<Param> params_;

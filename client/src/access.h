@@ -33,7 +33,8 @@ struct BufferState {
 struct BatchState {
   wire::BatchWriter writer;
   std::size_t items = 0;
-  Status mistake;  // The first.
+  std::vector<Arg> flattened;  // Room for a launch with tensors.
+  Status mistake;              // The first.
 };
 
 struct Access {
@@ -44,6 +45,10 @@ struct Access {
   static const std::shared_ptr<Session>& session(const Client& client) { return client.session_; }
   static std::tuple<wire::ArgKind, std::uint64_t, std::uint64_t> parts(const Arg& arg) {
     return {static_cast<wire::ArgKind>(arg.kind_), arg.value_, arg.source_};
+  }
+  // Null for any other argument.
+  static const Tensor* tensor(const Arg& arg) {
+    return arg.kind_ == Arg::Kind::kTensor ? reinterpret_cast<const Tensor*>(arg.source_) : nullptr;
   }
   static Client client(std::shared_ptr<Session> session) { return Client(std::move(session)); }
 

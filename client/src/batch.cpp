@@ -2,6 +2,7 @@
 
 #include "client/src/access.h"
 #include "common/hint.h"
+#include "common/tensor_format.h"
 
 namespace gantry {
 namespace {
@@ -106,16 +107,42 @@ Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
   const std::size_t position = batch.writer.add_launch(site != nullptr ? site->handle : 0, args.size());
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Arg& arg = args[i];
-    const bool names_buffer = arg.kind_ == Arg::Kind::kPointer;
     batch.writer.args(position)[i] = {arg.value_, static_cast<wire::ArgKind>(arg.kind_), 0,
-                                      names_buffer ? arg.source_ : 0};
+                                      arg.kind_ < Arg::Kind::kBytes ? arg.source_ : 0};
+    if (arg.kind_ < Arg::Kind::kBytes) continue;
     if (arg.kind_ == Arg::Kind::kBytes) {
       batch.writer.add_data(position, {reinterpret_cast<const std::byte*>(arg.source_), arg.value_});
     } else if (arg.kind_ == Arg::Kind::kEmptyBuffer) {
       note_mistake(batch, index, "launch", within(fmt::format("argument {}", i), no_buffer()));
+    } else {
+      batch.writer.truncate(position);
+      --batch.items;
+      return launch_flattened(kernel, args);
     }
   }
   return {batch, site, position, index};
+}
+
+Launch Batch::launch_flattened(const Kernel& kernel, std::span<const Arg> args) {
+  detail::BatchState& batch = state();
+  const auto add = [&](wire::ArgKind kind, std::uint64_t value, std::uint64_t buffer) {
+    batch.flattened.push_back(Arg(static_cast<Arg::Kind>(kind), value, buffer));
+  };
+  batch.flattened.clear();
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const Tensor* tensor = detail::Access::tensor(args[i]);
+    if (tensor == nullptr) {
+      batch.flattened.push_back(args[i]);
+      continue;
+    }
+    const Status status = tensor->data.handle == 0
+                              ? no_buffer()
+                              : wire::flatten_tensor({tensor->data.handle, tensor->data.offset}, tensor->type,
+                                                     tensor->shape.values(), tensor->strides.values(), add);
+    if (!status.ok())
+      note_mistake(batch, batch.items, "launch", within(fmt::format("argument {}", i), status));
+  }
+  return launch(kernel, std::span<const Arg>(batch.flattened));
 }
 
 void Batch::copy(BufferView from, BufferView to) {

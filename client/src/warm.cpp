@@ -10,7 +10,36 @@ namespace gantry {
 namespace detail {
 namespace {
 
+Result<v1::Argument> to_message(const Tensor& tensor) {
+  if (tensor.data.handle == 0) return invalid("the tensor has no buffer; use {{.handle = 1}} for any");
+  if (tensor.type > ScalarType::kBool) return invalid("the tensor's type is not a ScalarType");
+  v1::Argument message;
+  v1::Tensor& made = *message.mutable_tensor();
+  made.mutable_data()->set_buffer(tensor.data.handle);
+  made.mutable_data()->set_offset(tensor.data.offset);
+  made.set_type(std::string(to_string(tensor.type)));
+  for (const std::int64_t extent : tensor.shape.values()) {
+    made.add_shape(extent);
+    made.add_shape_hints(0);
+    made.add_stride_hints(0);
+  }
+  for (const std::int64_t stride : tensor.strides.values()) made.add_strides(stride);
+  return message;
+}
+
+// `index` counts each extent and stride. The daemon reports a missing argument.
+void set_hint(v1::Launch& launch, int index, std::uint32_t divisor) {
+  for (v1::Argument& arg : *launch.mutable_args()) {
+    const int rank = arg.tensor().shape_size();
+    if (index == 0) return arg.set_hint(divisor);
+    if (index <= rank) return arg.mutable_tensor()->set_shape_hints(index - 1, divisor);
+    if (index <= 2 * rank) return arg.mutable_tensor()->set_stride_hints(index - 1 - rank, divisor);
+    index -= 1 + 2 * rank;
+  }
+}
+
 Result<v1::Argument> to_message(const Arg& arg) {
+  if (const Tensor* tensor = Access::tensor(arg)) return to_message(*tensor);
   const auto [kind, value, source] = Access::parts(arg);
   v1::Argument message;
   switch (kind) {
@@ -49,8 +78,7 @@ Result<v1::Launch> to_message(const WarmLaunch& launch, const Signature& signatu
     const auto index = signature.find(name);
     if (!index) return invalid("a hint names '{}', which is not a parameter ({})", name, signature.names());
     GANTRY_TRY(within(fmt::format("parameter '{}'", name), Hint::from_divisor(divisor).status()));
-    // The daemon reports a missing argument.
-    if (*index < launch.args.size()) message.mutable_args(static_cast<int>(*index))->set_hint(divisor);
+    set_hint(message, static_cast<int>(*index), divisor);
   }
   return message;
 }

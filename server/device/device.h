@@ -10,9 +10,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/descriptor.h"
 #include "gantry/launch.h"
@@ -68,7 +70,8 @@ struct ModuleFacts {
   std::uint32_t max_threads = 1024;  // In a block, after __launch_bounds__ and register use.
   std::uint32_t static_shared_bytes = 0;
   std::uint32_t registers = 0;
-  bool requires_cluster = false;  // The kernel has __cluster_dims__.
+  bool requires_cluster = false;                            // The kernel has __cluster_dims__.
+  std::optional<std::vector<std::uint32_t>> param_sizes{};  // If the device can tell.
 };
 
 // One loaded kernel. Destruction unloads it.

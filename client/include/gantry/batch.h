@@ -18,6 +18,7 @@
 #include "gantry/kernel.h"
 #include "gantry/launch.h"
 #include "gantry/matmul.h"
+#include "gantry/tensor.h"
 
 namespace gantry {
 
@@ -38,6 +39,8 @@ class Arg {
   Arg(BufferView view)
       : Arg(view.handle != 0 ? Kind::kPointer : Kind::kEmptyBuffer, view.offset, view.handle) {}
   Arg(const UntypedBuffer& buffer) : Arg(BufferView(buffer)) {}
+  // Refers to the tensor until Batch::launch() copies it.
+  Arg(const Tensor& tensor) : Arg(Kind::kTensor, 0, reinterpret_cast<std::uintptr_t>(&tensor)) {}
 
   // For a bytesN parameter. The bytes are copied by Batch::launch().
   static Arg bytes(std::span<const std::byte> bytes) {
@@ -52,7 +55,16 @@ class Arg {
  private:
   friend class Batch;
   friend struct detail::Access;
-  enum class Kind : std::uint8_t { kPointer, kSigned, kUnsigned, kReal, kBool, kBytes, kEmptyBuffer };
+  enum class Kind : std::uint8_t {
+    kPointer,
+    kSigned,
+    kUnsigned,
+    kReal,
+    kBool,
+    kBytes,
+    kEmptyBuffer,
+    kTensor
+  };
 
   Arg(Kind kind, std::uint64_t value, std::uint64_t source = 0)
       : kind_(kind), value_(value), source_(source) {}
@@ -71,6 +83,7 @@ class Launch {
   Launch& shared_bytes(std::uint32_t bytes);
 
   // Replaces the hint of an integer or pointer parameter: a power of two up to 256, or kNoHint.
+  // A tensor x has "x" for its address, "x.shape[0]", "x.strides[0]" and so on.
   Launch& hint(std::string_view param, std::uint32_t divisor);
   // Runs the launch even if a value contradicts its hint, which can fault the device for every client.
   Launch& unchecked_hints(bool unchecked = true);
@@ -126,6 +139,7 @@ class Batch {
  private:
   friend struct detail::Access;
   detail::BatchState& state();
+  Launch launch_flattened(const Kernel& kernel, std::span<const Arg> args);
 
   std::unique_ptr<detail::BatchState> state_;
 };

@@ -8,5 +8,6 @@
 #include "gantry/launch.h"
 #include "gantry/matmul.h"
 #include "gantry/status.h"
+#include "gantry/tensor.h"
 #include "gantry/ticket.h"
 #include "gantry/warm.h"

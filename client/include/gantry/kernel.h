@@ -17,7 +17,8 @@ struct KernelState;
 enum class Compiler { kNvrtc, kNvcc };
 
 struct KernelSpec {
-  // CUDA C++ device code.
+  // CUDA C++, or the bytes of a PTX, cubin, fatbin or Tile IR file, or of a bundle, which needs no `entry` or
+  // `params`.
   std::string code{};
   // The kernel's C++ name, which may use constants: "ns::fill<float, TILE>".
   std::string entry{};

@@ -17,7 +17,7 @@ namespace gantry {
 inline Arg pointer_at(std::uint64_t offset) { return BufferView{.handle = 1, .offset = offset}; }
 
 struct WarmLaunch {
-  // As for Batch::launch().
+  // As for Batch::launch(). A Tensor must outlive the call, and its `data` may be {.handle = 1}.
   std::vector<Arg> args{};
   // As for Launch::hint().
   std::map<std::string, std::uint32_t> hints{};

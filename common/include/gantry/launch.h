@@ -1,6 +1,7 @@
 // The vocabulary of a launch, which client and daemon share.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,11 @@ struct LaunchAttributes {
 
 // The override that turns specialization off for a parameter.
 inline constexpr std::uint32_t kNoHint = 1;
+// The hint that a report gives for a value that the variant takes to be 1, such as a contiguous stride.
+inline constexpr std::uint32_t kEqualsOne = 0xffffffff;
+
+// The most dimensions of a tensor.
+inline constexpr std::size_t kMaxRank = 8;
 
 // Where a launch found its variant.
 enum class Resolution : std::uint8_t { kSite, kCache, kDisk, kCompiled, kFallback };
@@ -39,7 +45,8 @@ struct LaunchReport {
   Resolution resolved = Resolution::kSite;
   // Whether it ran with PDL.
   bool pdl = false;
-  // The hint of the variant that ran, for each declared parameter; 0 for one that has none.
+  // The hint of the variant that ran, for each declared parameter; 0 for one that has none. A tensor has
+  // one for its address, each extent and each stride.
   std::vector<std::uint32_t> hints{};
 };
 

@@ -12,7 +12,8 @@
 #define GANTRY_DRIVER_FUNCTIONS(X) \
   X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
   X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuFuncGetAttribute) \
-  X(cuFuncLoad) \
+  X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) X(cuModuleEnumerateFunctions) \
+  X(cuModuleGetFunctionCount) \
   X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphGetNodes) X(cuGraphInstantiate) X(cuGraphLaunch) \
   X(cuGraphUpload) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAddressFree) \

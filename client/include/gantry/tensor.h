@@ -1,0 +1,61 @@
+// The argument for a parameter such as "tensor<f32, 2> x": a place in a buffer, and how elements lie there.
+// It owns nothing. The daemon checks it against the declaration and the buffer's size.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+
+#include "gantry/buffer.h"
+#include "gantry/launch.h"
+#include "gantry/scalar_type.h"
+
+namespace gantry {
+
+// A number of elements for each dimension: {rows, columns}.
+class Extents {
+ public:
+  template <std::integral... T>
+    requires(sizeof...(T) <= kMaxRank)
+  Extents(T... values) : values_{static_cast<std::int64_t>(values)...}, size_(sizeof...(T)) {}
+  // More than kMaxRank fail the batch.
+  Extents(std::span<const std::int64_t> values) : size_(std::min(values.size(), kMaxRank + 1)) {
+    std::copy_n(values.begin(), size_, values_.begin());
+  }
+
+  std::span<const std::int64_t> values() const { return {values_.data(), size_}; }
+
+ private:
+  std::array<std::int64_t, kMaxRank + 1> values_{};
+  std::size_t size_;
+};
+
+struct Tensor {
+  // Starts at the first element.
+  BufferView data{};
+  ScalarType type = ScalarType::kF32;
+  Extents shape{};
+  // None is negative. By default the last dimension is contiguous, and there are no gaps.
+  Extents strides{};
+};
+
+// With the buffer's own type.
+template <typename T>
+  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
+Tensor tensor(const Buffer<T>& buffer, const Extents& shape, const Extents& strides = {}) {
+  using enum ScalarType;
+  constexpr auto kIntegers = std::is_signed_v<T> ? std::array{kI8, kI16, kI32, kI64}  //
+                                                 : std::array{kU8, kU16, kU32, kU64};
+  constexpr ScalarType kType = std::is_same_v<T, bool>     ? kBool
+                               : std::is_integral_v<T>     ? kIntegers[std::countr_zero(sizeof(T))]
+                               : std::is_same_v<T, double> ? kF64
+                                                           : kF32;
+  return {buffer, kType, shape, strides};
+}
+
+}  // namespace gantry
