@@ -1,3 +1,6 @@
+// The client's own thread drives the call while it is busy with it, which saves waking another for every
+// response. A second thread takes over when the client sleeps or has been away for a while, so that queued
+// requests go out, pings are answered and the descriptor becomes readable.
 #include "client/src/attach_stream.h"
 
 #include <sys/eventfd.h>
@@ -5,42 +8,59 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <thread>
 
 #include "client/src/grpc_connection.h"
+#include "common/clock.h"
 #include "common/descriptor.h"
 
 namespace gantry::detail {
 namespace {
 
-class GrpcStream final : public AttachStream, grpc::ClientBidiReactor<v1::AttachRequest, v1::AttachResponse> {
+// How long the client keeps the call to itself after it last used it.
+constexpr Duration kClaimTime = std::chrono::milliseconds(2);
+
+class GrpcStream final : public AttachStream {
  public:
   GrpcStream(Connection connection, Descriptor event)
-      : connection_(std::move(connection)), event_(std::move(event)) {
-    connection_.stub->async()->Attach(&context_, this);
-    // Writes start outside reactions, so the call must not end under them.
-    AddHold();
-    StartRead(&incoming_);
-    StartCall();
+      : connection_(std::move(connection)),
+        event_(std::move(event)),
+        call_(connection_.stub->PrepareAsyncAttach(&context_, &queue_)) {
+    call_->StartCall(&writing_);
+    stand_in_ = std::thread([this] { stand_in(); });
   }
 
   ~GrpcStream() override {
     context_.TryCancel();
-    std::unique_lock lock(mutex_);
-    ended_changed_.wait(lock, [&] { return !end_.ok(); });
+    prepare_to_sleep();
+    stand_in_.join();
+    queue_.Shutdown();
+    for (Event event; queue_.Next(&event.tag, &event.ok);) {
+    }
   }
 
   void write(v1::AttachRequest request) override {
-    std::unique_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     if (closed_) return;
-    const v1::AttachRequest& queued = outbox_.emplace_back(std::move(request));
-    if (outbox_.size() > 1) return;
-    lock.unlock();
-    StartWrite(&queued);
+    if (!asleep_) claim();
+    outbox_.push_back(std::move(request));
+    while (writing_ && take_event()) {
+    }
+    proceed();
+    if (!outbox_.empty()) release();
   }
 
   Result<std::optional<v1::AttachResponse>> read() override {
-    if (!has_news_.load(std::memory_order_acquire)) return std::nullopt;
+    if (standing_in_.load(std::memory_order_acquire) && !has_news_.load(std::memory_order_acquire))
+      return std::nullopt;
     const std::lock_guard lock(mutex_);
+    if (!asleep_) {
+      claim();
+      // A read starts only now, and not when the last one ended, since nobody is waiting for it yet.
+      if (!has_news_) proceed();
+      if (!has_news_) take_event();
+    }
+    if (!has_news_) return std::nullopt;
     if (inbox_.empty()) return end_;
     v1::AttachResponse response = std::move(inbox_.front());
     inbox_.pop_front();
@@ -53,43 +73,90 @@ class GrpcStream final : public AttachStream, grpc::ClientBidiReactor<v1::Attach
     eventfd_t count = 0;
     if (end_.ok()) eventfd_read(event_.get(), &count);
     asleep_ = true;
+    release();
   }
 
   int descriptor() const override { return event_.get(); }
 
  private:
-  void OnReadDone(bool ok) override {
-    std::unique_lock lock(mutex_);
-    if (ok) {
+  struct Event {
+    void* tag = nullptr;
+    bool ok = false;
+  };
+
+  void claim() { claimed_until_.store(Clock::now() + kClaimTime, std::memory_order_relaxed); }
+
+  void release() {
+    const std::lock_guard lock(claim_mutex_);
+    claimed_until_ = TimePoint();
+    released_.notify_one();
+  }
+
+  // False if there is none now, or if the stand-in will take it.
+  bool take_event() {
+    Event event;
+    if (standing_in_ || queue_.AsyncNext(&event.tag, &event.ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) !=
+                            grpc::CompletionQueue::GOT_EVENT) {
+      return false;
+    }
+    handle(event);
+    return true;
+  }
+
+  void stand_in() {
+    while (true) {
+      await_release();
+      std::unique_lock lock(mutex_);
+      for (proceed(); end_.ok() && (!outbox_.empty() || Clock::now() >= claimed_until_.load()); proceed()) {
+        standing_in_ = true;
+        lock.unlock();
+        Event event;
+        queue_.Next(&event.tag, &event.ok);
+        lock.lock();
+        handle(event);
+      }
+      standing_in_ = false;
+      if (!end_.ok()) return;
+    }
+  }
+
+  // On a lock of its own, since a spinning client nearly always holds the other.
+  void await_release() {
+    std::unique_lock lock(claim_mutex_);
+    for (TimePoint until; (until = claimed_until_.load()) > Clock::now();) released_.wait_until(lock, until);
+  }
+
+  // Starts what can start. The stand-in may be waiting meanwhile.
+  void proceed() {
+    if (closed_) {
+      if (!writing_ && !std::exchange(finishing_, true)) call_->Finish(&status_, &finishing_);
+      return;
+    }
+    if (!writing_ && !outbox_.empty()) {
+      writing_ = true;
+      call_->Write(outbox_.front(), &writing_);
+      outbox_.pop_front();
+    }
+    if (!std::exchange(reading_, true)) call_->Read(&incoming_, &reading_);
+  }
+
+  void handle(const Event& event) {
+    if (event.tag == &writing_) {
+      // If it failed, so will a read, once the responses that have arrived are taken.
+      writing_ = false;
+    } else if (event.tag == &finishing_) {
+      end_ = connection_.translate(status_.ok() ? grpc::Status(grpc::UNAVAILABLE, "it ended the stream")
+                                                : status_);
+      asleep_ = true;
+      announce();
+    } else if (event.ok) {
+      reading_ = false;
       inbox_.push_back(std::move(incoming_));
       announce();
-      lock.unlock();
-      return StartRead(&incoming_);
+    } else {
+      closed_ = true;
+      outbox_.clear();
     }
-    closed_ = true;
-    if (!outbox_.empty()) return;
-    lock.unlock();
-    RemoveHold();
-  }
-
-  void OnWriteDone(bool ok) override {
-    std::unique_lock lock(mutex_);
-    outbox_.pop_front();
-    if (!ok || closed_) outbox_.clear();
-    const v1::AttachRequest* next = outbox_.empty() ? nullptr : &outbox_.front();
-    const bool closed = closed_;
-    lock.unlock();
-    if (next != nullptr) StartWrite(next);
-    if (closed) RemoveHold();
-  }
-
-  void OnDone(const grpc::Status& status) override {
-    const std::lock_guard lock(mutex_);
-    end_ =
-        connection_.translate(status.ok() ? grpc::Status(grpc::UNAVAILABLE, "it ended the stream") : status);
-    asleep_ = true;
-    announce();
-    ended_changed_.notify_all();
   }
 
   void announce() {
@@ -100,16 +167,29 @@ class GrpcStream final : public AttachStream, grpc::ClientBidiReactor<v1::Attach
   Connection connection_;
   Descriptor event_;
   grpc::ClientContext context_;
-  v1::AttachResponse incoming_;
-  std::atomic<bool> has_news_ = false;
+  grpc::CompletionQueue queue_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::AttachRequest, v1::AttachResponse>> call_;
 
   std::mutex mutex_;
-  std::condition_variable ended_changed_;
-  std::deque<v1::AttachRequest> outbox_;  // The first is being written.
+  v1::AttachResponse incoming_;
+  grpc::Status status_;
+  std::deque<v1::AttachRequest> outbox_;
   std::deque<v1::AttachResponse> inbox_;
+  // Each is true while its operation is under way, and its address is that operation's tag.
+  bool writing_ = true;  // Starting the call counts as one.
+  bool reading_ = false;
+  bool finishing_ = false;
+  bool closed_ = false;  // Reading has ended.
   bool asleep_ = false;
-  bool closed_ = false;  // Reading has ended. The hold goes when writing has too.
   Status end_;
+  // These change only under the lock.
+  std::atomic<bool> has_news_ = false;
+  std::atomic<bool> standing_in_ = false;
+
+  std::mutex claim_mutex_;
+  std::condition_variable released_;
+  std::atomic<TimePoint> claimed_until_{};
+  std::thread stand_in_;
 };
 
 }  // namespace
