@@ -38,6 +38,8 @@ Status RingConsumer::take(std::uint64_t number, Request& request) const {
   const std::size_t size = slot.size.load(std::memory_order_relaxed);
   request.flags = slot.flags.load(std::memory_order_relaxed);
   request.seen_abort = slot.seen_abort.load(std::memory_order_relaxed);
+  const std::chrono::nanoseconds due(slot.deadline.load(std::memory_order_relaxed));
+  request.deadline = due.count() == 0 ? TimePoint::max() : TimePoint(due);
   if (size > kMaxBatchBytes || offset + size > sizeof(RequestArea::data)) {
     return invalid("malformed ring entry: {} bytes at offset {} do not fit the ring", size, offset);
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/clock.h"
 #include "common/doorbell.h"
 #include "common/ring_layout.h"
 
@@ -16,6 +17,7 @@ class Request {
  public:
   std::uint32_t flags = 0;
   std::uint64_t seen_abort = 0;
+  TimePoint deadline = TimePoint::max();
 
   std::span<const std::byte> items() const { return std::as_bytes(std::span(words_)).first(size_); }
   void assign(std::span<const std::byte> items);

@@ -37,6 +37,7 @@ struct alignas(kCacheLine) Slot {
   std::atomic<std::uint32_t> offset;
   std::atomic<std::uint32_t> size;
   std::atomic<std::uint32_t> flags;
+  std::atomic<std::int64_t> deadline;  // In nanoseconds of CLOCK_MONOTONIC; 0 for none.
 };
 
 // The producer can write all of this at any time, so the consumer trusts none of it.
@@ -68,7 +69,7 @@ struct ReplyArea {
   std::array<std::atomic<std::uint64_t>, 2> signals;
   // The last batch given to the device, or refused.
   alignas(kCacheLine) std::atomic<std::uint64_t> started;
-  // The first batch of the latest abort. A batch whose seen_abort is lower does not run.
+  // The first batch of the latest abort or drop. A batch whose seen_abort is lower does not run.
   std::atomic<std::uint64_t> aborted;
   alignas(kCacheLine) std::atomic<std::uint64_t> replies_written;
   std::atomic<std::uint32_t> consumer_asleep;

@@ -41,7 +41,7 @@ install_build_packages() {
     "libboost$boost-dev" "libboost-context$boost-dev" \
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
     libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev \
-    libbenchmark-dev libgmock-dev libgtest-dev
+    libgmock-dev libgtest-dev
 }
 
 # configure FOLDER [CMAKE_OPTION...]

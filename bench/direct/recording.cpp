@@ -12,6 +12,7 @@ void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
   kernel.set_entry(spec.entry);
   kernel.set_file(spec.file);
   kernel.set_keep_restrict(spec.keep_restrict);
+  kernel.set_insert_wait(spec.insert_wait);
   kernel.mutable_params()->Assign(spec.params.begin(), spec.params.end());
   kernel.mutable_dynamic()->Assign(spec.dynamic.begin(), spec.dynamic.end());
   kernel.mutable_options()->Assign(spec.options.begin(), spec.options.end());

@@ -16,7 +16,7 @@ std::optional<Literal> read_optional_number(const Node& node) {
 
 KernelDefinition read_kernel(const Node& node) {
   node.allow_keys({"source", "code", "params", "entry", "dynamic", "options", "headers", "orders_itself",
-                   "keep_restrict", "cap_variants"});
+                   "keep_restrict", "cap_variants", "insert_wait"});
   KernelDefinition kernel;
   if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
   kernel.spec = {.code = node.optional("code").string(),
@@ -27,7 +27,8 @@ KernelDefinition read_kernel(const Node& node) {
                  .headers = node.optional("headers").map(read_string),
                  .orders_itself = node.optional("orders_itself").boolean(),
                  .keep_restrict = node.optional("keep_restrict").boolean(),
-                 .cap_variants = node.optional("cap_variants").boolean()};
+                 .cap_variants = node.optional("cap_variants").boolean(),
+                 .insert_wait = node.optional("insert_wait").boolean()};
   return kernel;
 }
 

@@ -19,11 +19,12 @@ std::uint64_t handle_of(const Kernel& kernel) {
   return state ? state->handle : 0;
 }
 
-Ticket submit_with(const std::shared_ptr<detail::Session>& session, const Batch& batch, std::uint32_t flags) {
+Ticket submit_with(const std::shared_ptr<detail::Session>& session, const Batch& batch, std::uint32_t flags,
+                   TimePoint deadline = TimePoint::max()) {
   const auto& state = Access::state(batch);
   if (state && !state->mistake.ok()) return Access::ticket(session, state->mistake);
-  return Access::ticket(session,
-                        session->submit(state ? state->writer.bytes() : std::span<const std::byte>(), flags));
+  return Access::ticket(session, session->submit(state ? state->writer.bytes() : std::span<const std::byte>(),
+                                                 flags, deadline));
 }
 
 Status check_fit(BufferView view, std::size_t bytes) {
@@ -138,7 +139,8 @@ Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
 Ticket Client::submit(const Batch& batch, const SubmitOptions& options) {
   return submit_with(
       session_, batch,
-      (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U));
+      (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U),
+      options.deadline);
 }
 
 Ticket Client::specialize(const Batch& batch) {

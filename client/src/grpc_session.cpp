@@ -20,6 +20,12 @@ BatchReport report_in(const v1::Finished& finished) {
   return report;
 }
 
+// At least 1, since 0 means no deadline.
+std::uint64_t microseconds_until(TimePoint deadline) {
+  const TimePoint now = Clock::now();
+  return std::max<std::int64_t>((std::max(deadline, now) - now) / std::chrono::microseconds(1), 1);
+}
+
 class GrpcSession final : public Session {
  public:
   GrpcSession(const ConnectOptions& options, std::unique_ptr<AttachStream> stream)
@@ -42,7 +48,7 @@ class GrpcSession final : public Session {
     return *std::exchange(answer_, std::nullopt);
   }
 
-  Status send(std::span<const std::byte> items, std::uint32_t flags) override {
+  Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
     v1::AttachRequest request;
     v1::Submit& submit = *request.mutable_submit();
     submit.set_packed(items.data(), items.size());
@@ -58,6 +64,7 @@ class GrpcSession final : public Session {
       GANTRY_TRY(send_large_inputs(submit));
     }
     GANTRY_TRY(connection());
+    if (deadline != TimePoint::max()) submit.set_start_within_us(microseconds_until(deadline));
     stream_->write(std::move(request));
     return {};
   }

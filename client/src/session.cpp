@@ -12,6 +12,7 @@ Result<v1::AttachResponse> Session::greet(const ConnectOptions& options, Descrip
   hello.set_fallback(options.on_miss == OnMiss::kFallback);
   hello.set_ring_version(wire::kRingVersion);
   hello.set_own_domain(options.own_domain);
+  hello.set_high_priority(options.high_priority);
   hello.set_batch_time_limit_ms(std::max<std::int64_t>(options.batch_time_limit.count(), 0));
   auto response = call(std::move(request), descriptors);
   GANTRY_TRY(response);
@@ -65,10 +66,11 @@ Status Session::read(std::uint64_t buffer, std::uint64_t offset, std::span<std::
   return {};
 }
 
-Result<std::uint64_t> Session::submit(std::span<const std::byte> items, std::uint32_t flags) {
+Result<std::uint64_t> Session::submit(std::span<const std::byte> items, std::uint32_t flags,
+                                      TimePoint deadline) {
   GANTRY_TRY(connection_);
   GANTRY_TRY(wire::check_batch_size(items.size()));
-  GANTRY_TRY(send(items, flags));
+  GANTRY_TRY(send(items, flags, deadline));
   abandoned_.reset(++submitted_ % wire::kSlots);
   return submitted_;
 }
@@ -78,7 +80,9 @@ std::optional<Outcome> Session::await(std::uint64_t number, TimePoint deadline) 
   if (done_ < number) return connection_.ok() ? std::nullopt : std::optional(Outcome{connection_});
   auto kept = outcomes_.extract(number);
   if (!kept) return Outcome{};
-  if (kept.mapped().status.code() == Code::kAborted) seen_abort_ = std::max(seen_abort_, number);
+  if (const Code code = kept.mapped().status.code();
+      code == Code::kAborted || code == Code::kDeadlineExceeded)
+    seen_abort_ = std::max(seen_abort_, number);
   return std::move(kept.mapped());
 }
 

@@ -36,7 +36,7 @@ class Session {
   Status read(std::uint64_t buffer, std::uint64_t offset, std::span<std::byte> bytes);
 
   // Gives the batch's number.
-  Result<std::uint64_t> submit(std::span<const std::byte> items, std::uint32_t flags);
+  Result<std::uint64_t> submit(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline);
   // Hands over the outcome, once. Nothing if the batch has not ended by the deadline.
   std::optional<Outcome> await(std::uint64_t number, TimePoint deadline);
   // Nobody will ask for this outcome.
@@ -57,7 +57,7 @@ class Session {
 
   virtual Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* descriptors) = 0;
   // Sends batch submitted() + 1, waiting for room if it must.
-  virtual Status send(std::span<const std::byte> items, std::uint32_t flags) = 0;
+  virtual Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) = 0;
   // Returns when done() reaches `number`, the deadline passes or the connection is lost.
   virtual void advance(std::uint64_t number, TimePoint deadline) = 0;
   virtual Result<Mapping> map_host_buffer(std::uint64_t handle, std::uint64_t size,

@@ -137,6 +137,17 @@ void add_limits(CLI::App& app, supervisor::Limits& limits) {
   add_time(app, "--max-batch-ms", limits.batch_time, 1, "Time for one batch on the device");
 }
 
+void check_cpus(const std::vector<int>& cpus) {
+  cpu_set_t usable{};
+  sched_getaffinity(0, sizeof usable, &usable);
+  for (const int cpu : cpus) {
+    if (!CPU_ISSET(cpu, &usable))
+      throw CLI::ValidationError("--pin-worker", "the daemon may not run on CPU " + std::to_string(cpu));
+    if (std::ranges::count(cpus, cpu) > 1)
+      throw CLI::ValidationError("--pin-worker", "CPU " + std::to_string(cpu) + " is listed twice");
+  }
+}
+
 void add_tuning(CLI::App& app, supervisor::Settings& settings) {
   app.add_flag_callback("--no-replay", [&] { settings.replay = false; }, "Launch directly, never as graphs");
   app.add_flag_callback(
@@ -148,6 +159,11 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
       ->check(CLI::Range(2, 256).description(""))
       ->capture_default_str();
   add_time(app, "--spin-us", settings.spin, 0, "How long the daemon spins after work before it sleeps");
+  app.add_option("--pin-worker", settings.pin_cpus,
+                 "Keep the worker's dispatch thread on this CPU. List more for further domains")
+      ->type_name("CPU,...")
+      ->delimiter(',')
+      ->take_all();
   add_time(app, "--load-wait-ms", settings.load_wait, 0,
            "How long a load waits before long batches are held back");
   add_time(app, "--probation-ms", settings.probation_time, 1,
@@ -186,6 +202,7 @@ std::variant<Flags, int> parse_flags(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     check_access(flags);
+    check_cpus(flags.settings.pin_cpus);
   } catch (const CLI::ParseError& problem) {
     return app.exit(problem) == 0 ? 0 : 2;
   }

@@ -31,6 +31,8 @@ struct AddressRange {
   Address base = 0;
   std::uint64_t size = 0;
   std::uint64_t granularity = 0;
+
+  bool holds(Address address) const { return address - base < size; }
 };
 
 // The defaults are an H100's.
@@ -90,12 +92,16 @@ class Module {
 class Graph {
  public:
   virtual ~Graph() = default;
-  // Gives the launch at `index` the geometry and parameters of `op`. Replays already queued keep theirs.
+  // Gives the launch at `index` the geometry and parameters of `op`, or replaces a small transfer with
+  // another. Replays already queued keep theirs.
   virtual Status patch(std::size_t index, const Op& op) = 0;
 };
 
 // The words that a stream writes. They lie at the start of a page of shared memory.
 using Signals = std::array<std::atomic<std::uint64_t>, 2>;
+
+// When streams compete, a device may start the blocks of a high one first.
+enum class Priority : std::uint8_t { kNormal, kHigh };
 
 // A queue of work that runs in order, concurrently with other streams. Operations are copied when queued.
 class Stream {
@@ -118,14 +124,14 @@ class Device {
   virtual Result<NewSegment> create_segment(MemoryKind kind, Address address, std::uint64_t size) = 0;
   virtual Result<std::unique_ptr<Segment>> import_segment(MemoryKind kind, Address address,
                                                           std::uint64_t size, int descriptor) = 0;
-  // Each returns when it is done, and does not wait for any stream.
+  // Each returns when it is done, and does not wait for any stream. zero() is for device memory.
   virtual Status zero(Address address, std::uint64_t size) = 0;
   virtual Status write(Address address, std::span<const std::byte> bytes) = 0;
   virtual Status read(Address address, std::span<std::byte> bytes) = 0;
 
   virtual Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) = 0;
   // `signals` outlives the stream.
-  virtual Result<std::unique_ptr<Stream>> create_stream(Signals& signals) = 0;
+  virtual Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority priority) = 0;
   virtual Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) = 0;
 };
 

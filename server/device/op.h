@@ -35,6 +35,8 @@ struct Geometry {
   friend bool operator==(const Geometry&, const Geometry&) = default;
 };
 
+inline constexpr std::uint64_t kSmallTransferBytes = 512 << 10;
+
 enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill };
 
 // No operation is empty: grids and sizes are above zero.
@@ -55,6 +57,10 @@ struct Op {
   std::uint64_t size = 0;
   // Of a fill's pattern: 1, 2, 4 or 8. It divides the destination and the size.
   std::uint32_t width = 0;
+
+  bool is_transfer() const { return kind == OpKind::kCopy || kind == OpKind::kFill; }
+  // A copy or a fill whose places, size and pattern a graph can change.
+  bool is_small_transfer() const { return is_transfer() && size <= kSmallTransferBytes; }
 };
 
 }  // namespace gantry::device

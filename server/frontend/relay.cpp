@@ -26,7 +26,7 @@ Relay::~Relay() {
 
 void Relay::on_request(v1::AttachRequest request) {
   waiting_ = std::move(request);
-  last_active_ = Clock::now();
+  last_active_ = waiting_since_ = Clock::now();
   advance();
 }
 
@@ -50,7 +50,7 @@ void Relay::advance() {
 
 void Relay::take_request() {
   if (waiting_->has_submit() && batches_) {
-    if (!batches_->try_submit(*waiting_)) return;
+    if (!batches_->try_submit(*waiting_, waiting_since_)) return;
     waiting_.reset();
     return stream_.read();
   }

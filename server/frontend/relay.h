@@ -49,6 +49,7 @@ class Relay final : public supervisor::Peer {
   std::optional<loop::Watch> doorbell_;
 
   std::optional<v1::AttachRequest> waiting_;
+  TimePoint waiting_since_{};
   struct Asked {
     std::uint64_t id;
     std::uint64_t buffer_size;

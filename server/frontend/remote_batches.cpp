@@ -12,6 +12,14 @@ namespace {
 // What a chunk adds to a message beside its bytes.
 constexpr std::size_t kChunkOverhead = 32;
 
+TimePoint deadline_of(const v1::Submit& submit, TimePoint arrival) {
+  const std::uint64_t allowed = submit.start_within_us();
+  constexpr std::chrono::microseconds kUnit(1);
+  if (allowed == 0 || std::cmp_greater_equal(allowed, (TimePoint::max() - arrival) / kUnit))
+    return TimePoint::max();
+  return arrival + static_cast<std::int64_t>(allowed) * kUnit;
+}
+
 void describe(const BatchReport& report, v1::Finished& finished) {
   finished.set_replayed(report.replayed);
   for (const LaunchReport& launch : report.launches) {
@@ -60,7 +68,7 @@ Result<std::span<const std::byte>> RemoteBatches::prepare(const v1::Submit& subm
   return submit.packed().empty() ? writer_.bytes() : bytes_of(submit.packed());
 }
 
-bool RemoteBatches::try_submit(const v1::AttachRequest& request) {
+bool RemoteBatches::try_submit(const v1::AttachRequest& request, TimePoint arrival) {
   const v1::Submit& submit = request.submit();
   Flight flight{.request_id = request.id()};
   const auto items = prepare(submit, flight);
@@ -69,7 +77,7 @@ bool RemoteBatches::try_submit(const v1::AttachRequest& request) {
       (submit.report() ? wire::kReport : 0U) | (submit.specialize() ? wire::kSpecialize : 0U) |
       (submit.safe_to_retry() ? wire::kSafeToRetry : 0U) | (submit.prepare() ? wire::kPrepare : 0U);
   if (!ring_.try_submit(items.ok() ? *items : std::span<const std::byte>(), flags, submit.seen_abort(),
-                        answered()))
+                        answered(), deadline_of(submit, arrival)))
     return false;
   inputs_stored_ = false;
   flights_.push_back(std::move(flight));

@@ -19,7 +19,7 @@ class RemoteBatches {
   void remove_host_buffer(std::uint64_t handle) { host_buffers_.erase(handle); }
 
   // False if the ring has no room yet; the same request must then come again.
-  bool try_submit(const v1::AttachRequest& request);
+  bool try_submit(const v1::AttachRequest& request, TimePoint arrival);
   bool has_response() const { return in_flight() && ring_.done() > answered(); }
   // The next response, if the oldest batch has ended.
   std::optional<v1::AttachResponse> next_response();

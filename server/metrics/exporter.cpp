@@ -18,11 +18,15 @@ using Labels = std::vector<ClientMetric::Label>;
 
 double seconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
-ClientMetric sample(const Count& count, Labels labels = {}) {
+ClientMetric sample(double value, Labels labels = {}) {
   ClientMetric metric;
   metric.label = std::move(labels);
-  metric.counter.value = metric.gauge.value = static_cast<double>(count.get());
+  metric.counter.value = metric.gauge.value = value;
   return metric;
+}
+
+ClientMetric sample(const Count& count, Labels labels = {}) {
+  return sample(static_cast<double>(count.get()), std::move(labels));
 }
 
 ClientMetric sample(const Histogram& histogram, Labels labels = {}) {
@@ -72,6 +76,14 @@ class Collector final : public prometheus::Collectable {
          by_transport(*workers, &WorkerStats::ByTransport::batch_duration)},
         {"gantry_launches_total", "Kernels given to the device.", Counter,
          by_transport(*workers, &WorkerStats::ByTransport::launches)},
+        {"gantry_dispatch_seconds_total",
+         "Time that workers spent on taking, checking and queuing batches.",
+         Counter,
+         {sample(seconds(workers->dispatch_nanoseconds.get()))}},
+        {"gantry_expired_batches_total",
+         "Batches dropped because they had not started by their deadline.",
+         Counter,
+         {sample(workers->expired)}},
         {"gantry_replays_total", "Batches that ran as a graph.", Counter, {sample(workers->replays)}},
         {"gantry_graphs_built_total", "Graphs built for replay.", Counter, {sample(workers->graphs_built)}},
         {"gantry_pdl_dropped_total",

@@ -69,6 +69,8 @@ struct WorkerStats {
   Count replays;
   Count graphs_built;
   Count storms;
+  Count expired;  // Batches dropped at their deadline.
+  Count dispatch_nanoseconds;
   Count modules;  // Loaded now.
   Histogram load_wait;
   // The serial number of the variant being loaded, or 0. It shows which one crashed a worker.

@@ -55,6 +55,7 @@ std::vector<Conditional> conditionals() {
                                {SCMP_SYS(openat), masked(2, kChanges, O_RDONLY)},
                                {SCMP_SYS(tgkill), equal(0, getpid())},
                                {SCMP_SYS(prlimit64), equal(0, 0)},
+                               {SCMP_SYS(sched_setaffinity), equal(0, 0)},
                                {SCMP_SYS(prctl), equal(0, PR_SET_NAME)}};
   // Not F_SETOWN, which aims a signal.
   for (const int command : {F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC, F_ADD_SEALS, F_GET_SEALS})

@@ -22,6 +22,7 @@ void Admin::handle(const Identity& caller, const v1::GetStatusRequest& /*request
   status.set_batches(workers->transports[0].batch_duration.count() +
                      workers->transports[1].batch_duration.count());
   status.set_replayed_batches(workers->replays.get());
+  status.set_dispatch_seconds(static_cast<double>(workers->dispatch_nanoseconds.get()) / 1e9);
   status.set_metrics_address(metrics_address_);
   status.set_standby_ready(services.workers.has_standby());
   for (std::size_t i = 0; i < metrics::kResolutions; ++i) {

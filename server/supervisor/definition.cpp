@@ -23,6 +23,7 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
   add("compiler", toolchain.version);
   add("entry", kernel.entry());
   add("restrict", kernel.keep_restrict() ? "keep" : "");
+  if (kernel.insert_wait()) add("wait", "insert");
   for (const Param& param : signature.params()) add("param", param.to_string());
   for (const std::string& option : kernel.options()) add("option", option);
   for (const auto& [name, text] :

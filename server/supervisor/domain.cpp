@@ -74,6 +74,8 @@ void Domain::take_over(std::unique_ptr<WorkerProcess> worker) {
   assign.set_max_variants(settings.limits.variants);
   assign.set_load_wait_milliseconds(settings.load_wait.count());
   assign.set_max_batch_items(settings.limits.batch_items);
+  if (const std::size_t index = &page_ - services_.metrics.pages().data(); index < settings.pin_cpus.size())
+    assign.add_pin_cpu(settings.pin_cpus[index]);
   worker_->call(std::move(request), std::array{page_.descriptor.get()});
 
   services_.variants.deliver_all(*this);

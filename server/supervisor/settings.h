@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "common/clock.h"
 
@@ -34,6 +35,7 @@ struct Settings {
   bool standby = true;
   int compilers = std::clamp(usable_cpus() / 2, 3, 16);
   std::chrono::microseconds spin = default_spin();
+  std::vector<int> pin_cpus;  // One for each domain's dispatch thread, while they last.
   std::chrono::milliseconds load_wait{5'000};
   std::chrono::milliseconds probation_time{60'000};
   std::chrono::milliseconds drain_time{20'000};

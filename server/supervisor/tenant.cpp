@@ -87,6 +87,7 @@ void Tenant::attach(WorkerProcess& worker) {
   protocol::ToWorker add = request();
   add.mutable_add_client()->set_fallback(options_.hello.fallback());
   add.mutable_add_client()->set_grpc(options_.grpc);
+  add.mutable_add_client()->set_high_priority(options_.hello.high_priority());
   holdings_.describe(*add.mutable_add_client());
   worker.call(std::move(add), rings_.for_worker(), [this, check](const Answer& answer) {
     check(answer);

@@ -12,7 +12,9 @@ using namespace std::chrono_literals;
 // A faulted stream never signals, so the driver must be asked.
 constexpr Duration kHealthEvery = 1ms;
 // The longest that an idle client waits to be noticed while others keep the loop spinning.
-constexpr Duration kDoorbellsEvery = 20us;
+constexpr Duration kDoorbellsEvery = 5us;
+// Looking at this many idle rings costs less than a doorbell does.
+constexpr std::size_t kAlwaysWatched = 16;
 // The device wakes nobody, so a sleep with work in flight is short.
 constexpr Duration kShortestNap = 20us;
 // The mailbox's number in epoll. Clients count from 1.
@@ -31,22 +33,22 @@ Dispatcher::Dispatcher(const Shared& shared, const Options& options)
 }
 
 Status Dispatcher::turn() {
-  bool progress = shared_.background.mailbox().run_all();
-  const TimePoint now = Clock::now();
-  for (Lane* lane : active_) {
-    if (!lane->step(now, hold_long_batches_)) continue;
-    GANTRY_TRY(lane->fatal());
-    lane->last_active = now;
-    progress = true;
-  }
-  schedule_stalls(now);
-  if (now - last_health_check_ >= kHealthEvery) GANTRY_TRY(check_health(now));
+  const bool mail = shared_.background.mailbox().run_all();
+  TimePoint now = Clock::now();
+  const bool progress = serve_lanes(now) || mail;
+  if (failed_ != nullptr) return failed_->fatal();
   if (progress) last_progress_ = now;
+  const auto sleepy = [&] { return !progress && now - last_progress_ >= options_.spin; };
+  // Batches that have started no longer pin their variants, and nothing would wake a sleep to evict them.
+  const bool check_due = now - last_health_check_ >= kHealthEvery;
+  if (check_due || sleepy()) shared_.cache.trim();
+  schedule_stalls(now);
+  if (check_due) GANTRY_TRY(check_health(now));
 
-  if (!progress && now - last_progress_ >= options_.spin) {
+  if (sleepy()) {
     sleep(now);
   } else if (now - last_doorbell_check_ >= kDoorbellsEvery) {
-    release_idle_lanes(now);
+    if (active_.size() > kAlwaysWatched) release_idle_lanes(now);
     if (active_.size() < lanes_.size()) answer_doorbells(now);
     last_doorbell_check_ = now;
   } else if (!progress) {
@@ -55,9 +57,28 @@ Status Dispatcher::turn() {
   return {};
 }
 
+bool Dispatcher::serve_lanes(TimePoint& now) {
+  bool progress = false;
+  for (Lane* lane : active_) {
+    if (!serve(*lane, now)) continue;
+    progress = true;
+    if (lane->high_priority()) continue;
+    for (auto first = active_.begin(); (*first)->high_priority(); ++first) serve(**first, now);
+  }
+  return progress;
+}
+
+bool Dispatcher::serve(Lane& lane, TimePoint& now) {
+  if (failed_ != nullptr || !lane.step(now, hold_long_batches_)) return false;
+  if (!lane.fatal().ok()) failed_ = &lane;
+  const TimePoint before = std::exchange(now, Clock::now());
+  shared_.stats.dispatch_nanoseconds.add(std::chrono::nanoseconds(now - before).count());
+  lane.last_active = now;
+  return true;
+}
+
 Status Dispatcher::check_health(TimePoint now) {
   last_health_check_ = now;
-  shared_.cache.trim();
   const auto stuck = std::ranges::find_if(active_, [&](const Lane* lane) {
     return lane->in_flight() && now - lane->last_active >= kHealthEvery;
   });
@@ -95,7 +116,7 @@ void Dispatcher::sleep(TimePoint now) {
     if (lane->in_flight())
       deadline =
           std::min(deadline, now + std::clamp((now - lane->last_active) / 8, kShortestNap, kHealthEvery));
-    if (lane->has_request(hold_long_batches_)) deadline = now;
+    deadline = lane->has_request(hold_long_batches_) ? now : std::min(deadline, lane->due());
   }
   pollfd wanted{epoll_.get(), POLLIN, 0};
   poll_until({&wanted, 1}, deadline);
@@ -118,7 +139,7 @@ void Dispatcher::watch(Lane& lane, TimePoint now) {
   if (std::exchange(lane.watched, true)) return;
   lane.ring().set_asleep(false);
   lane.last_active = now;
-  active_.push_back(&lane);
+  active_.insert(lane.high_priority() ? active_.begin() : active_.end(), &lane);
 }
 
 Status Dispatcher::add(std::unique_ptr<Lane> lane) {

@@ -1,5 +1,7 @@
 // The dispatch thread's loop. It gives each active lane a turn, spins while there is work, and sleeps when
-// there is none. An idle lane costs nothing: it leaves the loop until its doorbell rings.
+// there is none. A turn is a bounded amount of work, so no lane can starve another, and high-priority lanes
+// get one before each of the others'. Idle lanes cost next to nothing: they leave the loop until their
+// doorbells ring, all of them when it sleeps.
 #pragma once
 
 #include <unordered_map>
@@ -33,6 +35,8 @@ class Dispatcher {
   const std::unordered_map<std::uint64_t, std::unique_ptr<Lane>>& lanes() const { return lanes_; }
 
  private:
+  bool serve_lanes(TimePoint& now);
+  bool serve(Lane& lane, TimePoint& now);
   void release_idle_lanes(TimePoint now);
   void schedule_stalls(TimePoint now);
   Status check_health(TimePoint now);
@@ -43,7 +47,8 @@ class Dispatcher {
   Options options_;
   Descriptor epoll_;
   std::unordered_map<std::uint64_t, std::unique_ptr<Lane>> lanes_;
-  std::vector<Lane*> active_;
+  std::vector<Lane*> active_;  // Those of high priority first.
+  const Lane* failed_ = nullptr;
   bool hold_long_batches_ = false;
   TimePoint last_progress_{};
   TimePoint last_health_check_{};

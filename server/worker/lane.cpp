@@ -18,6 +18,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
     : shared_(shared),
       endpoint_(std::move(endpoint)),
       client_(options.client),
+      high_priority_(options.high_priority),
       transport_(shared.stats.transports[options.grpc ? 1 : 0]),
       planner_(shared.device.info(), Resolver(shared.cache, shared.stats, options.client),
                {options.fallback, shared.max_batch_items}),
@@ -34,6 +35,11 @@ bool Lane::step(TimePoint now, bool hold_long_batches) {
   if (state_ == State::kIdle && renew_preparations()) return true;
   if (state_ == State::kIdle && has_request(hold_long_batches)) {
     take(now);
+  } else if (state_ == State::kHeld && !in_flight()) {
+    admit(now);
+  } else if (now >= due()) {
+    planner_.give_up_waiting();
+    expire(now);
   } else if (state_ == State::kWaiting && planner_.settled()) {
     prepare(now);
   } else if (state_ == State::kQueuing && has_room()) {
@@ -86,11 +92,21 @@ bool Lane::collect(TimePoint now) {
 void Lane::take(TimePoint now) {
   flights_[(started_ + 1) % wire::kSlots].taken = now;
   if (const Status status = ring().take(started_ + 1, request_); !status.ok()) return refuse(status, now);
+  if (request_.deadline != TimePoint::max() && in_flight()) {
+    state_ = State::kHeld;
+    return;
+  }
+  admit(now);
+}
+
+void Lane::admit(TimePoint now) {
+  if (now >= request_.deadline) return expire(now);
   const std::uint64_t aborted = ring().state().aborted.load(std::memory_order_relaxed);
   if (request_.seen_abort < aborted) {
-    return refuse(error(Code::kAborted,
-                        "this batch did not run: it was queued behind batch {}, which was aborted", aborted),
-                  now);
+    return refuse(
+        error(Code::kAborted,
+              "this batch did not run: it was queued behind batch {}, which was aborted or dropped", aborted),
+        now);
   }
   prepare(now);
 }
@@ -144,6 +160,14 @@ void Lane::refuse(const Status& reason, TimePoint now) {
   finish();
 }
 
+void Lane::expire(TimePoint now) {
+  std::atomic<std::uint64_t>& aborted = ring().state().aborted;
+  if (request_.seen_abort >= aborted.load(std::memory_order_relaxed))
+    aborted.store(started_ + 1, std::memory_order_relaxed);
+  shared_.stats.expired.add();
+  refuse({Code::kDeadlineExceeded, "this batch did not run: it had not started by its deadline"}, now);
+}
+
 void Lane::abort(const Status& cause) {
   fatal_ = health();
   if (!fatal_.ok()) return;
@@ -159,6 +183,8 @@ void Lane::succeed(bool replayed) {
   transport_.launches.add(plan.kernels);
   write_report(replayed);
   finish();
+  planner_.count_hits();
+  if (plan.pdl_dropped == 0) return;
   for (const Plan::Launch& launch : plan.launches) {
     if (launch.pdl_drops != nullptr) ++*launch.pdl_drops;
   }
@@ -188,7 +214,7 @@ void Lane::finish() {
 
 void Lane::stop() {
   stopped_ = true;
-  if (state_ == State::kWaiting) state_ = State::kIdle;
+  if (state_ == State::kWaiting || state_ == State::kHeld) state_ = State::kIdle;
 }
 
 Endpoint Lane::close() {

@@ -29,6 +29,7 @@ class Lane {
     std::uint64_t client = 0;
     bool fallback = false;
     bool grpc = false;
+    bool high_priority = false;
   };
 
   // Goes on from the ring's last finished batch.
@@ -42,6 +43,7 @@ class Lane {
   bool has_request(bool hold_long_batches) const;
 
   std::uint64_t client() const { return client_; }
+  bool high_priority() const { return high_priority_; }
   const wire::RingConsumer& ring() const { return endpoint_.ring; }
   HandleTable<LaunchSite>& sites() { return planner_.sites(); }
   HandleTable<Extent>& buffers() { return planner_.buffers(); }
@@ -52,6 +54,8 @@ class Lane {
   bool busy() const {
     return in_flight() || state_ != State::kIdle || prepared_.any_due() || !after_preparing_.empty();
   }
+  // When step() must be called even if nothing else happens.
+  TimePoint due() const { return state_ == State::kWaiting ? request_.deadline : TimePoint::max(); }
   bool running_long(TimePoint now) const {
     return in_flight() && (was_long_ || now - running_since_ > kLongBatch);
   }
@@ -73,7 +77,13 @@ class Lane {
   TimePoint last_active{};
 
  private:
-  enum class State : std::uint8_t { kIdle, kWaiting, kQueuing, kBuildingGraph };
+  enum class State : std::uint8_t {
+    kIdle,
+    kHeld,     // A batch with a deadline waits for those in flight: on the stream it could not be dropped.
+    kWaiting,  // For the compiler.
+    kQueuing,
+    kBuildingGraph
+  };
   // What holds up a module load noticeably.
   static constexpr Duration kLongBatch = std::chrono::milliseconds(2);
 
@@ -85,10 +95,12 @@ class Lane {
   bool collect(TimePoint now);
   bool has_room() const;
   void take(TimePoint now);
+  void admit(TimePoint now);
   void prepare(TimePoint now);
   void start(TimePoint now);
   void queue_slice();
   void refuse(const Status& reason, TimePoint now);
+  void expire(TimePoint now);
   void abort(const Status& cause);
   void succeed(bool replayed);
   void write_report(bool replayed);
@@ -98,6 +110,7 @@ class Lane {
   Shared shared_;
   Endpoint endpoint_;
   std::uint64_t client_;
+  bool high_priority_;
   metrics::WorkerStats::ByTransport& transport_;
   Planner planner_;
   Replay replay_;

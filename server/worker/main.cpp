@@ -69,7 +69,9 @@ Result<std::unique_ptr<device::Device>> open_device(std::string_view kind) {
   const protocol::ToWorker first = link.receive(descriptors);
   const auto stats = Mapping::map(descriptors.at(0).get(), sizeof(metrics::WorkerStats));
   if (!stats.ok()) link.die(stats.status());
-  Worker(**device, link, *stats->as<metrics::WorkerStats>(), first.assign()).run();
+  const protocol::Assign& settings = first.assign();
+  Worker(**device, link, *stats->as<metrics::WorkerStats>(), settings)
+      .run(settings.pin_cpu().empty() ? std::nullopt : std::optional<int>(settings.pin_cpu(0)));
 }
 
 }  // namespace

@@ -34,6 +34,11 @@ struct Plan {
   std::vector<Launch> launches;
   // A hash of what a graph cannot patch.
   std::uint64_t shape = 0;
+  // No other plan of this client has had this version, nor has this one with other contents. It differs from
+  // the version before only in the operations listed; 0 if there was none.
+  std::uint64_t version = 0;
+  std::uint64_t version_before = 0;
+  std::vector<std::uint32_t> changed_ops;
   std::uint32_t kernels = 0;
   std::uint32_t site_hits = 0;
   std::uint32_t pdl_dropped = 0;

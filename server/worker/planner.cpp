@@ -11,12 +11,15 @@ Result<bool> Planner::prepare(const wire::Request& request, std::uint64_t number
   const bool runs = (request.flags & (wire::kSpecialize | wire::kPrepare)) == 0;
   // What an earlier pass resolved is a site hit now, but keeps its first result.
   if (!resolver_.must_wait()) {
-    if (runs && reuse(request, number)) return true;
+    reused_ = runs && reuse(request, number);
+    if (reused_) return true;
     recent_.recycle(basis(), request.items().size());
     plan_ = &recent_.current().plan;
     plan_->launches.clear();
   }
   resolver_.start_pass();
+  plan_->version = ++versions_;
+  plan_->version_before = 0;
   plan_->ops.clear();
   plan_->op_variants.clear();
   plan_->shape = plan_->kernels = plan_->site_hits = plan_->pdl_dropped = 0;
@@ -36,6 +39,7 @@ Result<bool> Planner::prepare(const wire::Request& request, std::uint64_t number
       !buffers_.expires_after(number)) {
     recent_.current().batch.assign(request.items().begin(), request.items().end());
     recent_.current().basis = basis();
+    plan_->changed_ops.reserve(plan_->launches.size());
   }
   return true;
 }
@@ -173,6 +177,8 @@ void Planner::add_transfer(const Op& op) {
   if (op.size == 0) return;
   plan_->ops.push_back(op);
   plan_->op_variants.push_back(nullptr);
+  plan_->shape = fx_hash(plan_->shape, static_cast<std::uint64_t>(op.kind));
+  if (op.is_small_transfer()) return;
   for (const std::uint64_t word : {op.destination, op.source, op.size, std::uint64_t{op.width}}) {
     plan_->shape = fx_hash(plan_->shape, word);
   }

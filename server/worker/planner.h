@@ -29,6 +29,10 @@ class Planner {
   // In place of calling again. The batch's variants stay for as long as these pins.
   std::vector<Pin> give_up_waiting() { return resolver_.give_up(); }
   const Plan& plan() const { return recent_.current().plan; }
+  // Call once the plan's batch is on its way: a plan that is used again has not counted its hits yet.
+  void count_hits() {
+    if (reused_) resolver_.count_hits(plan());
+  }
 
  private:
   PlanBasis basis() const { return {resolver_.epoch(), sites_.changes() + buffers_.changes()}; }
@@ -51,6 +55,8 @@ class Planner {
   HandleTable<Extent> buffers_;
 
   RecentPlans recent_;
+  bool reused_ = false;
+  std::uint64_t versions_ = 0;
   std::vector<std::uint64_t> scratch_params_;
   // The plan being made.
   Plan* plan_ = nullptr;

@@ -32,16 +32,15 @@ bool Planner::reuse(const wire::Request& request, std::uint64_t number) {
   };
   int tries_left = 2;
   const auto adapts = [&](RecentPlans::Entry& entry) {
-    return same_transfers(entry.plan, entry.batch, items) && tries_left-- > 0 &&
-           std::ranges::all_of(entry.plan.launches, [&](const Plan::Launch& launch) {
-             return same_bytes(entry.batch, items, launch.begin, launch.end) ||
-                    adapt_launch(entry, launch, items, number);
-           });
+    if (!same_transfers(entry.plan, entry.batch, items) || tries_left-- <= 0) return false;
+    entry.plan.version_before = std::exchange(entry.plan.version, ++versions_);
+    entry.plan.changed_ops.clear();
+    return std::ranges::all_of(entry.plan.launches, [&](const Plan::Launch& launch) {
+      return same_bytes(entry.batch, items, launch.begin, launch.end) ||
+             adapt_launch(entry, launch, items, number);
+    });
   };
-  if (!recent_.find(basis(), items.size(), is_equal) && !recent_.find(basis(), items.size(), adapts))
-    return false;
-  resolver_.count_hits(plan());
-  return true;
+  return recent_.find(basis(), items.size(), is_equal) || recent_.find(basis(), items.size(), adapts);
 }
 
 // Changes the entry's plan and batch together, or neither, so that they always agree.
@@ -74,6 +73,7 @@ bool Planner::adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch
         check_fit(changed, device_.limits).ok())) {
     return false;
   }
+  entry.plan.changed_ops.push_back(launch.op);
   held.geometry = changed.geometry;
   std::copy_n(scratch_params_.begin(), held.params.size(),
               entry.plan.params.begin() + (held.params.data() - entry.plan.params.data()));

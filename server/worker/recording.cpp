@@ -7,7 +7,7 @@ namespace gantry::worker {
 using device::Op;
 using device::OpKind;
 
-Recording::Recording(const Plan& plan) : ops_(plan.ops) {
+Recording::Recording(const Plan& plan) : version_(plan.version), ops_(plan.ops) {
   for (const Op& op : ops_) params_.insert(params_.end(), op.params.begin(), op.params.end());
   const std::uint64_t* next = params_.data();
   for (Op& op : ops_) {
@@ -26,32 +26,53 @@ bool Recording::uses_evicted_variant() const {
 bool Recording::transfers(const Extent& memory) const {
   const auto inside = [&](device::Address address) { return address - memory.address < memory.size; };
   return std::ranges::any_of(ops_, [&](const Op& op) {
-    return op.kind != OpKind::kLaunch &&
+    return op.is_transfer() && !op.is_small_transfer() &&
            (inside(op.destination) || (op.kind == OpKind::kCopy && inside(op.source)));
   });
 }
 
 bool Recording::update(const Plan& plan) {
-  if (plan.ops.size() != ops_.size()) return false;
-  for (std::size_t i = 0; i < ops_.size(); ++i) {
-    const Op& wanted = plan.ops[i];
-    Op& held = ops_[i];
-    if (plan.op_variants[i] != variants_[i].get() || wanted.attributes != held.attributes) return false;
-    if (wanted.kind != OpKind::kLaunch) {
-      if (wanted.destination != held.destination || wanted.source != held.source ||
-          wanted.size != held.size || wanted.width != held.width) {
-        return false;
-      }
-      continue;
+  if (plan.version == version_) return true;
+  const bool follows = version_ != 0 && version_ == plan.version_before;
+  version_ = 0;
+  if (follows) {
+    for (const std::uint32_t index : plan.changed_ops) {
+      if (!update_op(plan, index)) return false;
     }
-    std::uint64_t difference = 0;
-    for (std::size_t word = 0; word < held.params.size(); ++word)
-      difference |= wanted.params[word] ^ held.params[word];
-    if (difference == 0 && wanted.geometry == held.geometry) continue;
-    if (!graph->patch(i, wanted).ok()) return false;
-    held.geometry = wanted.geometry;
-    std::ranges::copy(wanted.params, params_.begin() + (held.params.data() - params_.data()));
+  } else {
+    if (plan.ops.size() != ops_.size()) return false;
+    for (std::size_t index = 0; index < ops_.size(); ++index) {
+      if (!update_op(plan, index)) return false;
+    }
   }
+  version_ = plan.version;
+  return true;
+}
+
+bool Recording::update_op(const Plan& plan, std::size_t index) {
+  const Op& wanted = plan.ops[index];
+  Op& held = ops_[index];
+  if (wanted.kind != held.kind || plan.op_variants[index] != variants_[index].get() ||
+      wanted.attributes != held.attributes) {
+    return false;
+  }
+  if (wanted.is_transfer()) {
+    if (wanted.destination == held.destination && wanted.source == held.source && wanted.size == held.size &&
+        wanted.width == held.width) {
+      return true;
+    }
+    if (!wanted.is_small_transfer() || !held.is_small_transfer() || !graph->patch(index, wanted).ok())
+      return false;
+    held = wanted;
+    return true;
+  }
+  std::uint64_t difference = 0;
+  for (std::size_t word = 0; word < held.params.size(); ++word)
+    difference |= wanted.params[word] ^ held.params[word];
+  if (difference == 0 && wanted.geometry == held.geometry) return true;
+  if (!graph->patch(index, wanted).ok()) return false;
+  held.geometry = wanted.geometry;
+  std::ranges::copy(wanted.params, params_.begin() + (held.params.data() - params_.data()));
   return true;
 }
 

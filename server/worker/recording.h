@@ -14,7 +14,7 @@ class Recording {
 
   std::span<const device::Op> ops() const { return ops_; }
   bool uses_evicted_variant() const;
-  // Whether a copy or a fill touches these bytes.
+  // Whether a copy or a fill that cannot be patched touches these bytes.
   bool transfers(const Extent& memory) const;
 
   // Patches the graph to the plan's arguments and geometry. False if the plan has another shape after all,
@@ -26,6 +26,9 @@ class Recording {
   bool retired = false;
 
  private:
+  bool update_op(const Plan& plan, std::size_t index);
+
+  std::uint64_t version_;  // Of the plan that it equals, or 0.
   std::vector<device::Op> ops_;
   Variants variants_;  // One for each operation.
   std::vector<std::uint64_t> params_;

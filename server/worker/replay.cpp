@@ -21,11 +21,11 @@ device::Graph* Replay::graph_for(const Plan& plan) {
     recording.last_used = batches_;
     return recording.graph && recording.update(plan) ? recording.graph.get() : nullptr;
   }
-  if (std::ranges::find(seen_once_, plan.shape) == seen_once_.end()) {
-    seen_once_[seen_count_++ % seen_once_.size()] = plan.shape;
-  } else if (make_room(plan.ops.size(), kStaleAfterBatches)) {
-    build(plan);
-  }
+  const auto sightings = std::ranges::count(seen_, plan.shape);
+  seen_[seen_count_++ % seen_.size()] = plan.shape;
+  const std::size_t ops = plan.ops.size();
+  // Among very many shapes, some come twice by chance, and would never be replayed.
+  if (sightings >= (has_room(ops) ? 1 : 2) && make_room(ops, kStaleAfterBatches)) build(plan);
   return nullptr;
 }
 
@@ -39,7 +39,7 @@ void Replay::prepare(const Plan& plan) {
 }
 
 bool Replay::make_room(std::size_t ops, std::uint64_t unused_for) {
-  while (recordings_.size() == kMaxGraphs || ops_ + ops > kMaxOps) {
+  while (!has_room(ops)) {
     const auto oldest =
         std::ranges::min_element(recordings_, {}, [](const auto& entry) { return entry.second->last_used; });
     if (batches_ - oldest->second->last_used < unused_for) return false;

@@ -39,6 +39,7 @@ class Replay {
   }
 
  private:
+  bool has_room(std::size_t ops) const { return recordings_.size() < kMaxGraphs && ops_ + ops <= kMaxOps; }
   bool make_room(std::size_t ops, std::uint64_t unused_for);
   void build(const Plan& plan);
   bool retire(std::shared_ptr<Recording> recording);
@@ -48,7 +49,7 @@ class Replay {
   metrics::WorkerStats& stats_;
   std::function<void(Task)> after_work_;
   boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Recording>> recordings_;
-  std::array<std::uint64_t, 128> seen_once_{};  // The latest shapes without a recording.
+  std::array<std::uint64_t, 128> seen_{};  // The latest shapes without a recording.
   std::size_t seen_count_ = 0;
   std::size_t ops_ = 0;
   std::uint64_t batches_ = 0;

@@ -7,6 +7,13 @@ namespace {
 
 using protocol::ToWorker;
 
+void pin_this_thread(int cpu) {
+  cpu_set_t only{};
+  CPU_SET(cpu, &only);
+  if (sched_setaffinity(0, sizeof only, &only) != 0)
+    fmt::print(stderr, "gantry-worker: {}\n", system_error(fmt::format("keep to CPU {}", cpu)).message());
+}
+
 void add_kernel(Lane& lane, const protocol::Kernel& kernel, Inspector& inspector) {
   lane.sites().add(Handle(kernel.handle()),
                    LaunchSite(make_program(kernel.program()), inspector.history_of(kernel.program().name())),
@@ -25,11 +32,12 @@ void forget(Lane& lane, Handle handle) {
   }
 }
 
-Result<Endpoint> open_endpoint(device::Device& device, Descriptors& descriptors) {
+Result<Endpoint> open_endpoint(device::Device& device, Descriptors& descriptors, bool high_priority) {
   auto ring = wire::RingConsumer::open(descriptors.at(0).get(), descriptors.at(1).get(),
                                        std::move(descriptors.at(2)));
   GANTRY_TRY(ring);
-  auto stream = device.create_stream(ring->state().signals);
+  auto stream = device.create_stream(ring->state().signals,
+                                     high_priority ? device::Priority::kHigh : device::Priority::kNormal);
   GANTRY_TRY(stream);
   return Endpoint{std::move(ring).value(), std::move(stream).value()};
 }
@@ -71,7 +79,7 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
       dispatcher_(shared_, {std::chrono::microseconds(settings.spin_microseconds()),
                             std::chrono::milliseconds(settings.load_wait_milliseconds())}) {}
 
-void Worker::run() {
+void Worker::run(std::optional<int> cpu) {
   std::thread([this] {
     while (true) {
       Descriptors descriptors;
@@ -84,6 +92,8 @@ void Worker::run() {
           });
     }
   }).detach();
+  // Last, since new threads would inherit it.
+  if (cpu) pin_this_thread(*cpu);
   while (true) {
     if (const Status status = dispatcher_.turn(); !status.ok()) link_.die(status);
   }
@@ -144,15 +154,17 @@ void Worker::handle_for_client(ToWorker request, Lane& lane) {
 }
 
 void Worker::add_client(ToWorker request, Descriptors descriptors) {
+  const bool high_priority = request.add_client().high_priority();
   background_.allocate(
-      [&device = shared_.device, descriptors = std::move(descriptors)]() mutable {
-        return open_endpoint(device, descriptors);
+      [&device = shared_.device, descriptors = std::move(descriptors), high_priority]() mutable {
+        return open_endpoint(device, descriptors, high_priority);
       },
       [this, request = std::move(request)](Result<Endpoint> endpoint) {
         if (!endpoint.ok()) return answer_for_device(request.call(), endpoint.status());
         const protocol::AddClient& client = request.add_client();
-        auto lane = std::make_unique<Lane>(shared_, std::move(endpoint).value(),
-                                           Lane::Options{request.client(), client.fallback(), client.grpc()});
+        auto lane = std::make_unique<Lane>(
+            shared_, std::move(endpoint).value(),
+            Lane::Options{request.client(), client.fallback(), client.grpc(), client.high_priority()});
         for (const protocol::Kernel& kernel : client.kernels()) add_kernel(*lane, kernel, inspector_);
         for (const protocol::Buffer& buffer : client.buffers()) add_extent(*lane, buffer);
         link_.answer(request.call(), dispatcher_.add(std::move(lane)));

@@ -12,7 +12,7 @@ class Worker {
   Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStats& stats,
          const protocol::Assign& settings);
 
-  [[noreturn]] void run();
+  [[noreturn]] void run(std::optional<int> cpu);
 
  private:
   void handle(protocol::ToWorker request, Descriptors descriptors, const std::string& fingerprint);

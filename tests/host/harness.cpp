@@ -26,7 +26,8 @@ Result<Compiled> compile(const Source& source) {
   return Compiled{image->code(), image->symbol()};
 }
 
-Queue::Queue(device::Device& device) : stream_(must(device.create_stream(signals_))) {}
+Queue::Queue(device::Device& device)
+    : stream_(must(device.create_stream(signals_, device::Priority::kNormal))) {}
 
 void Queue::launch(const device::Module& module, const device::Geometry& geometry,
                    const std::vector<std::uint64_t>& params) {

@@ -29,7 +29,8 @@ class FakeDevice final : public device::Device {
                                                const std::string& /*symbol*/) override {
     return std::make_unique<FakeModule>(code);
   }
-  Result<std::unique_ptr<device::Stream>> create_stream(device::Signals& signals) override {
+  Result<std::unique_ptr<device::Stream>> create_stream(device::Signals& signals,
+                                                        device::Priority /*priority*/) override {
     return std::make_unique<Stream>(*this, signals);
   }
   Result<std::unique_ptr<device::Graph>> record(std::span<const device::Op> ops) override {
@@ -56,6 +57,7 @@ class FakeDevice final : public device::Device {
       for (std::size_t i = 0; i < ops.size(); ++i) keep_params(i, recorded[i]);
     }
     Status patch(std::size_t index, const device::Op& op) override {
+      if (op.is_transfer()) ops.at(index) = op;
       ops.at(index).geometry = op.geometry;
       keep_params(index, op);
       return {};

@@ -31,7 +31,7 @@ Rig::Rig(std::size_t max_variants, bool replay)
 
 Rig::Client& Rig::add_client(bool fallback) {
   Rings rings = Rings::create();
-  auto stream = device.create_stream(rings.consumer.state().signals).value();
+  auto stream = device.create_stream(rings.consumer.state().signals, device::Priority::kNormal).value();
   auto lane = std::make_unique<worker::Lane>(
       shared_, worker::Endpoint{std::move(rings.consumer), std::move(stream)},
       worker::Lane::Options{.client = clients_.size() + 1, .fallback = fallback});

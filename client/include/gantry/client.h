@@ -56,6 +56,8 @@ struct ConnectOptions {
   TlsFiles tls{};
   // A daemon on TCP that is silent this long is pinged, and is lost if it stays silent as long again.
   std::chrono::milliseconds keepalive{10'000};
+  // Its batches are served before other clients', on a high-priority stream. Running blocks are not stopped.
+  bool high_priority = false;
 };
 
 struct DeviceInfo {
@@ -71,6 +73,9 @@ struct SubmitOptions {
   // If the worker dies under this batch, run it again from its start. Only for a batch that gives the same
   // result after a partial run, such as one that writes none of its inputs.
   bool safe_to_retry = false;
+  // A batch that has not started by then is dropped with DEADLINE_EXCEEDED. Batches that are submitted before
+  // a ticket has shown the drop fail too, since they may need its output.
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };
 
 class Client {

@@ -40,6 +40,8 @@ struct KernelSpec {
   std::string file{};
   // When inferred hints take this handle past 32 variants, the parameter that varies most becomes dynamic.
   bool cap_variants = false;
+  // Makes a kernel that was not written for PDL safe under it, by putting the wait at its entry.
+  bool insert_wait = false;
   // In place of `code`: the path of a file, which is read with the headers that it includes with quotes.
   std::string source{};
   Compiler compiler = Compiler::kNvrtc;

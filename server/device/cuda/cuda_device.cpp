@@ -1,6 +1,8 @@
 #include "server/device/cuda/cuda_device.h"
 
+#include <algorithm>
 #include <array>
+#include <optional>
 
 #include "common/errors.h"
 #include "server/device/cuda/memory.h"
@@ -49,7 +51,10 @@ class CudaDevice final : public Device {
     memory_ = std::move(memory).value();
     auto stream = create_raw_stream(context_);
     GANTRY_TRY(stream);
-    transfers_ = std::move(stream).value();
+    stream_ = std::move(stream).value();
+    auto transfers = Transfers::load(context_, info_);
+    GANTRY_TRY(transfers);
+    transfers_.emplace(std::move(transfers).value());
     return {};
   }
 
@@ -64,37 +69,47 @@ class CudaDevice final : public Device {
   }
 
   Status zero(Address address, std::uint64_t size) override {
-    return finish(context_.api().cuMemsetD8Async(address, 0, size, transfers_.get()), "zero a buffer");
+    return finish(context_.api().cuMemsetD8Async(address, 0, size, stream_.get()), "zero a buffer");
   }
+  // The driver would refuse a range of host memory that spans several pinned pieces.
   Status write(Address address, std::span<const std::byte> bytes) override {
-    return finish(context_.api().cuMemcpyHtoDAsync(address, bytes.data(), bytes.size(), transfers_.get()),
+    if (info_.host_memory.holds(address)) {
+      std::ranges::copy(bytes, reinterpret_cast<std::byte*>(address));
+      return {};
+    }
+    return finish(context_.api().cuMemcpyHtoDAsync(address, bytes.data(), bytes.size(), stream_.get()),
                   "write a buffer");
   }
   Status read(Address address, std::span<std::byte> bytes) override {
-    return finish(context_.api().cuMemcpyDtoHAsync(bytes.data(), address, bytes.size(), transfers_.get()),
+    if (info_.host_memory.holds(address)) {
+      std::copy_n(reinterpret_cast<const std::byte*>(address), bytes.size(), bytes.begin());
+      return {};
+    }
+    return finish(context_.api().cuMemcpyDtoHAsync(bytes.data(), address, bytes.size(), stream_.get()),
                   "read a buffer");
   }
 
   Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
     return CudaModule::load(context_, info_.limits, code, symbol);
   }
-  Result<std::unique_ptr<Stream>> create_stream(Signals& signals) override {
-    return cuda::create_stream(context_, signals);
+  Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority priority) override {
+    return cuda::create_stream(context_, *transfers_, signals, priority);
   }
   Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) override {
-    return cuda::record(context_, ops);
+    return cuda::record(context_, *transfers_, ops);
   }
 
  private:
   Status finish(CUresult queued, std::string_view action) {
     const Driver& cu = context_.api();
-    return cu.check(queued != CUDA_SUCCESS ? queued : cu.cuStreamSynchronize(transfers_.get()), action);
+    return cu.check(queued != CUDA_SUCCESS ? queued : cu.cuStreamSynchronize(stream_.get()), action);
   }
 
   Context context_;
   Info info_;
   std::unique_ptr<Memory> memory_;
-  OwnedStream transfers_;
+  OwnedStream stream_;
+  std::optional<Transfers> transfers_;
 };
 
 }  // namespace

@@ -10,20 +10,20 @@
 // cuda.h renames many of these to their current versions, in the struct below and at each use alike.
 // clang-format off
 #define GANTRY_DRIVER_FUNCTIONS(X) \
-  X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
-  X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuFuncGetAttribute) \
+  X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
+  X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuFuncGetAttribute) \
   X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) X(cuModuleEnumerateFunctions) \
   X(cuModuleGetFunctionCount) \
   X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) \
-  X(cuGraphExecKernelNodeSetParams) X(cuGraphGetNodes) X(cuGraphInstantiate) X(cuGraphLaunch) \
+  X(cuGraphExecKernelNodeSetParams) X(cuGraphInstantiate) X(cuGraphLaunch) \
   X(cuGraphUpload) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAddressFree) \
   X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemAllocHost) X(cuMemCreate) X(cuMemExportToShareableHandle) \
-  X(cuMemFree) X(cuMemFreeHost) X(cuMemGetAllocationGranularity) X(cuMemGetInfo) X(cuMemHostRegister) \
+  X(cuMemFree) X(cuMemFreeHost) X(cuMemGetAllocationGranularity) X(cuMemHostRegister) \
   X(cuMemHostUnregister) X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease) X(cuMemSetAccess) \
   X(cuMemUnmap) X(cuMemcpyAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD16Async) \
   X(cuMemsetD2D32Async) X(cuMemsetD32Async) X(cuMemsetD8Async) X(cuModuleGetFunction) X(cuModuleLoadData) \
   X(cuModuleUnload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuOccupancyMaxActiveClusters) \
-  X(cuStreamBeginCapture) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamEndCapture) \
+  X(cuStreamBeginCapture) X(cuStreamCreate) X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamEndCapture) \
   X(cuStreamGetCaptureInfo_v3) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWriteValue64)
 // clang-format on
 

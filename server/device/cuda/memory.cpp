@@ -1,6 +1,10 @@
 #include "server/device/cuda/memory.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
+
+#include <thread>
+#include <vector>
 
 #include "common/errors.h"
 
@@ -11,6 +15,9 @@ namespace {
 constexpr Address kDeviceBase = 0x500000000000;
 constexpr Address kHostBase = 0x520000000000;
 constexpr std::uint64_t kRangeBytes = std::uint64_t{1} << 40;
+// Pinning holds up all launches while it lasts, so it goes in pieces, with a pause for them after each.
+constexpr std::uint64_t kPinnedPieceBytes = 512 << 10;
+constexpr std::chrono::microseconds kPinningPause(50);
 
 CUmemAllocationProp exportable(const Context& context) {
   CUmemAllocationProp properties{};
@@ -35,12 +42,15 @@ class DeviceSegment final : public Segment {
 
 class HostSegment final : public Segment {
  public:
-  HostSegment(std::unique_ptr<Segment> mapping, Registration registration)
-      : mapping_(std::move(mapping)), registration_(std::move(registration)) {}
+  HostSegment(std::unique_ptr<Segment> mapping, std::vector<Registration> pieces)
+      : mapping_(std::move(mapping)), pieces_(std::move(pieces)) {}
+  ~HostSegment() override {
+    for (; pieces_.size() > 1; pieces_.pop_back()) std::this_thread::sleep_for(kPinningPause);
+  }
 
  private:
   std::unique_ptr<Segment> mapping_;
-  Registration registration_;
+  std::vector<Registration> pieces_;
 };
 
 }  // namespace
@@ -130,9 +140,17 @@ Result<std::unique_ptr<Segment>> Memory::map(CUmemGenericAllocationHandle handle
 
 Result<std::unique_ptr<Segment>> Memory::pin(std::unique_ptr<Segment> mapping, Address address,
                                              std::uint64_t size) const {
-  auto registration = register_host_memory(context_, reinterpret_cast<void*>(address), size);
-  GANTRY_TRY(registration);
-  return std::make_unique<HostSegment>(std::move(mapping), std::move(registration).value());
+  // The driver would otherwise take the page faults while it holds everyone up.
+  madvise(reinterpret_cast<void*>(address), size, MADV_POPULATE_WRITE);
+  std::vector<Registration> pieces;
+  for (std::uint64_t done = 0; done < size; done += kPinnedPieceBytes) {
+    if (done > 0) std::this_thread::sleep_for(kPinningPause);
+    auto piece = register_host_memory(context_, reinterpret_cast<void*>(address + done),
+                                      std::min(size - done, kPinnedPieceBytes));
+    GANTRY_TRY(piece);
+    pieces.push_back(std::move(piece).value());
+  }
+  return std::make_unique<HostSegment>(std::move(mapping), std::move(pieces));
 }
 
 }  // namespace gantry::device::cuda

@@ -14,7 +14,7 @@ namespace {
 
 class CudaGraph final : public Graph {
  public:
-  explicit CudaGraph(const Context& context) : context_(context) {}
+  CudaGraph(const Context& context, const Transfers& transfers) : context_(context), transfers_(transfers) {}
 
   // Capture, unlike building nodes by hand, turns the PDL attribute into the right edges.
   Status build(std::span<const Op> ops, CUstream stream) {
@@ -28,6 +28,7 @@ class CudaGraph final : public Graph {
     GANTRY_TRY(captured);
     GANTRY_TRY(cu.check(ended, "record a graph"));
 
+    // With no flags, its kernels take the priority of the stream that replays it.
     CUgraphExec exec = nullptr;
     GANTRY_TRY(cu.check(cu.cuGraphInstantiate(&exec, graph, 0), "instantiate a graph"));
     exec_ = OwnedGraphExec(exec, {&context_});
@@ -36,6 +37,13 @@ class CudaGraph final : public Graph {
   }
 
   Status patch(std::size_t index, const Op& op) override {
+    return transfers_.lowered(op, [&](const Op& launch) { return patch_launch(index, launch); });
+  }
+
+  CUgraphExec exec() const { return exec_.get(); }
+
+ private:
+  Status patch_launch(std::size_t index, const Op& op) {
     const auto& [grid, block, shared_bytes] = op.geometry;
     ParamPointers params(op);
     const CUDA_KERNEL_NODE_PARAMS node{static_cast<const CudaModule*>(op.module)->function(),
@@ -54,13 +62,10 @@ class CudaGraph final : public Graph {
     return cu.check(cu.cuGraphExecKernelNodeSetParams(exec_.get(), nodes_[index], &node), "patch a graph");
   }
 
-  CUgraphExec exec() const { return exec_.get(); }
-
- private:
   Status capture(std::span<const Op> ops, CUstream stream) {
     const Driver& cu = context_.api();
     for (const Op& op : ops) {
-      GANTRY_TRY(enqueue(cu, op, stream));
+      GANTRY_TRY(transfers_.lowered(op, [&](const Op& lowered) { return enqueue(cu, lowered, stream); }));
       CUstreamCaptureStatus state{};
       const CUgraphNode* last = nullptr;
       const CUgraphEdgeData* edges = nullptr;
@@ -75,6 +80,7 @@ class CudaGraph final : public Graph {
   }
 
   const Context& context_;
+  const Transfers& transfers_;
   OwnedGraph graph_;  // Patching needs the original nodes alive.
   OwnedGraphExec exec_;
   std::vector<CUgraphNode> nodes_;
@@ -82,13 +88,18 @@ class CudaGraph final : public Graph {
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(const Context& context, Signals& signals, Registration registration, OwnedStream stream)
+  CudaStream(const Context& context, const Transfers& transfers, Signals& signals, Registration registration,
+             OwnedStream stream)
       : context_(context),
+        transfers_(transfers),
         signals_(signals),
         registration_(std::move(registration)),
         stream_(std::move(stream)) {}
 
-  Status run(const Op& op) override { return enqueue(context_.api(), op, stream_.get()); }
+  Status run(const Op& op) override {
+    return transfers_.lowered(
+        op, [&](const Op& lowered) { return enqueue(context_.api(), lowered, stream_.get()); });
+  }
 
   Status replay(Graph& graph) override {
     const Driver& cu = context_.api();
@@ -110,6 +121,7 @@ class CudaStream final : public Stream {
 
  private:
   const Context& context_;
+  const Transfers& transfers_;
   Signals& signals_;
   Registration registration_;
   OwnedStream stream_;
@@ -117,26 +129,33 @@ class CudaStream final : public Stream {
 
 }  // namespace
 
-Result<OwnedStream> create_raw_stream(const Context& context) {
+Result<OwnedStream> create_raw_stream(const Context& context, Priority priority) {
   const Driver& cu = context.api();
+  int lowest = 0;
+  int highest = 0;
+  GANTRY_TRY(cu.check(cu.cuCtxGetStreamPriorityRange(&lowest, &highest), "create a stream"));
   CUstream stream = nullptr;
-  GANTRY_TRY(cu.check(cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream"));
+  GANTRY_TRY(cu.check(cu.cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING,
+                                                    priority == Priority::kHigh ? highest : lowest),
+                      "create a stream"));
   return OwnedStream(stream, {&context});
 }
 
-Result<std::unique_ptr<Stream>> create_stream(const Context& context, Signals& signals) {
+Result<std::unique_ptr<Stream>> create_stream(const Context& context, const Transfers& transfers,
+                                              Signals& signals, Priority priority) {
   auto registration = register_host_memory(context, &signals, getpagesize());
   GANTRY_TRY(registration);
-  auto stream = create_raw_stream(context);
+  auto stream = create_raw_stream(context, priority);
   GANTRY_TRY(stream);
-  return std::make_unique<CudaStream>(context, signals, std::move(registration).value(),
+  return std::make_unique<CudaStream>(context, transfers, signals, std::move(registration).value(),
                                       std::move(stream).value());
 }
 
-Result<std::unique_ptr<Graph>> record(const Context& context, std::span<const Op> ops) {
+Result<std::unique_ptr<Graph>> record(const Context& context, const Transfers& transfers,
+                                      std::span<const Op> ops) {
   auto stream = create_raw_stream(context);
   GANTRY_TRY(stream);
-  auto graph = std::make_unique<CudaGraph>(context);
+  auto graph = std::make_unique<CudaGraph>(context, transfers);
   GANTRY_TRY(graph->build(ops, stream->get()));
   return graph;
 }

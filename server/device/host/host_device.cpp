@@ -51,7 +51,7 @@ class HostDevice final : public Device {
   Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
     return host::HostModule::load(code, symbol);
   }
-  Result<std::unique_ptr<Stream>> create_stream(Signals& signals) override {
+  Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority /*priority*/) override {
     return std::make_unique<host::HostStream>(signals);
   }
   Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) override {

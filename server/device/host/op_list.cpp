@@ -26,6 +26,7 @@ Status OpList::patch(std::size_t index, const Op& op) {
       entries_[index].words != op.params.size()) {
     return error(Code::kInternal, "operation {} of the graph is not a launch of this kernel", index);
   }
+  if (op.is_transfer()) entries_[index].op = op;
   entries_[index].op.geometry = op.geometry;
   std::ranges::copy(op.params, words_.data() + entries_[index].first_word);
   return {};

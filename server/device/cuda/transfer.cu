@@ -1,0 +1,47 @@
+// Copies and fills as one kernel. Any grid of one dimension and at least 16 threads does the whole job.
+#include <cstdint>
+
+namespace {
+
+// Moves the middle in words, and the ends in bytes. read(Word{}, offset) gives the contents at an offset.
+template <typename Word, typename Read>
+__device__ void move(char* to, std::uint64_t size, Read read) {
+  const std::uint64_t thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const std::uint64_t stride = sizeof(Word) * gridDim.x * blockDim.x;
+  const std::uint64_t head = min(size, -reinterpret_cast<std::uint64_t>(to) % sizeof(Word));
+  const std::uint64_t tail = size - (size - head) % sizeof(Word);
+  for (std::uint64_t at = head + thread * sizeof(Word); at < tail; at += stride)
+    *reinterpret_cast<Word*>(to + at) = read(Word{}, at);
+  if (thread < head) to[thread] = read(char{}, thread);
+  if (thread < size - tail) to[tail + thread] = read(char{}, tail + thread);
+}
+
+struct Memory {
+  const char* from;
+
+  template <typename Word>
+  __device__ Word operator()(Word, std::uint64_t at) const {
+    return *reinterpret_cast<const Word*>(from + at);
+  }
+};
+
+// The pattern's period divides both 8 and the destination's address.
+struct Pattern {
+  std::uint64_t bytes;
+
+  __device__ ulonglong2 operator()(ulonglong2, std::uint64_t) const { return {bytes, bytes}; }
+  __device__ char operator()(char, std::uint64_t at) const { return static_cast<char>(bytes >> (at % 8 * 8)); }
+};
+
+}  // namespace
+
+// `source` is an address, or for a fill its pattern repeated to 8 bytes.
+extern "C" __global__ void gantry_transfer(char* to, std::uint64_t source, std::uint64_t size,
+                                           std::uint64_t is_fill) {
+  if (is_fill != 0) return move<ulonglong2>(to, size, Pattern{source});
+  const Memory memory{reinterpret_cast<const char*>(source)};
+  const std::uint64_t skew = reinterpret_cast<std::uint64_t>(to) ^ source;
+  if (skew % 16 == 0) return move<ulonglong2>(to, size, memory);
+  if (skew % 4 == 0) return move<std::uint32_t>(to, size, memory);
+  move<char>(to, size, memory);
+}

@@ -1,0 +1,47 @@
+#include "server/device/cuda/transfers.h"
+
+#include <algorithm>
+
+#include "common/errors.h"
+#include "server/device/cuda/module.h"
+#include "transfer.fatbin.inc"
+
+namespace gantry::device::cuda {
+namespace {
+
+constexpr std::uint32_t kTransferThreads = 256;
+constexpr std::uint64_t kBytesPerBlock = std::uint64_t{16} * kTransferThreads;
+// Enough to keep the bus busy, and few enough to leave most of the GPU to others.
+constexpr std::uint64_t kMaxTransferBlocks = 64;
+
+}  // namespace
+
+Result<Transfers> Transfers::load(const Context& context, const Info& info) {
+  auto kernel = CudaModule::load(context, info.limits,
+                                 {reinterpret_cast<const char*>(kTransferFatbin), sizeof kTransferFatbin},
+                                 "gantry_transfer");
+  if (!kernel.ok()) return within("Gantry's copy kernel", kernel.status());
+  return Transfers(std::move(kernel).value(), info.host_memory);
+}
+
+bool Transfers::takes(const Op& transfer) const {
+  return transfer.is_small_transfer() || host_.holds(transfer.destination) ||
+         (transfer.kind == OpKind::kCopy && host_.holds(transfer.source));
+}
+
+Op Transfers::launch_for(const Op& transfer, Params& params) const {
+  static constexpr std::array<std::uint32_t, 4> kOffsets{0, 8, 16, 24};
+  const bool is_fill = transfer.kind == OpKind::kFill;
+  std::uint64_t source = transfer.source;
+  for (std::uint32_t bits = 8 * transfer.width; is_fill && bits < 64; bits *= 2)
+    source = (source & ((std::uint64_t{1} << bits) - 1)) | source << bits;
+  params = {transfer.destination, source, transfer.size, is_fill ? 1U : 0U};
+  const auto blocks =
+      static_cast<std::uint32_t>(std::min((transfer.size - 1) / kBytesPerBlock + 1, kMaxTransferBlocks));
+  return {.module = kernel_.get(),
+          .geometry = {{blocks, 1, 1}, {kTransferThreads, 1, 1}, 0},
+          .params = params,
+          .param_offsets = kOffsets};
+}
+
+}  // namespace gantry::device::cuda

@@ -1,0 +1,40 @@
+// Runs small copies and fills, and all that touch host memory, as a kernel. Immutable.
+//
+// A graph of kernels alone launches several microseconds sooner than one with copy nodes, and can be patched.
+// Host memory is pinned in pieces, and one of the driver's copies cannot span two.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "server/device/cuda/context.h"
+#include "server/device/device.h"
+
+namespace gantry::device::cuda {
+
+class Transfers {
+ public:
+  static Result<Transfers> load(const Context& context, const Info& info);
+
+  // Calls `use` with the launch that does the operation, or with the operation itself if it needs none.
+  template <typename Use>
+  Status lowered(const Op& op, Use use) const {
+    if (!op.is_transfer() || !takes(op)) return use(op);
+    Params params{};
+    return use(launch_for(op, params));
+  }
+
+ private:
+  using Params = std::array<std::uint64_t, 4>;
+
+  Transfers(std::unique_ptr<Module> kernel, const AddressRange& host)
+      : kernel_(std::move(kernel)), host_(host) {}
+
+  bool takes(const Op& transfer) const;
+  Op launch_for(const Op& transfer, Params& params) const;
+
+  std::unique_ptr<Module> kernel_;
+  AddressRange host_;
+};
+
+}  // namespace gantry::device::cuda
