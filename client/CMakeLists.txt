@@ -16,5 +16,6 @@ target_include_directories(gantry_client PUBLIC include)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_proto_grpc)
 
 add_subdirectory(job)
+add_subdirectory(load)
 add_subdirectory(cli)
 add_subdirectory(examples)

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "client/job/files.h"
+#include "client/load/plan.h"
 #include "gantry/client.h"
 
 namespace gantry::cli {
@@ -20,6 +21,17 @@ struct RunOptions {
   bool keep_going = false;
 };
 int run_command(ConnectOptions daemon, const RunOptions& options);
+
+struct LoadOptions {
+  std::string job_file{};
+  std::size_t max_job_bytes = job::kDefaultMaxJobBytes;
+  load::Plan plan{};
+  // Where the report goes. Empty for none.
+  std::string html{};
+  bool json = false;
+  bool quiet = false;
+};
+int load_command(const ConnectOptions& daemon, const LoadOptions& options);
 
 struct WarmCommandOptions {
   std::string job_file{};

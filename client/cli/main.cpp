@@ -3,6 +3,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
+#include "client/load/units.h"
 
 namespace gantry::cli {
 namespace {
@@ -23,6 +24,75 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
 
 CLI::Option* add_kernel(CLI::App& command, std::string& kernel) {
   return command.add_option("KERNEL", kernel, "A name that `gantry kernels` shows");
+}
+
+void add_transport(CLI::App& command, ConnectOptions& daemon) {
+  command
+      .add_option_function<std::string>(
+          "--transport",
+          [&](const std::string& name) {
+            daemon.transport = name == "grpc" ? Transport::kGrpc : Transport::kSharedMemory;
+          },
+          "How batches travel (default: shm)")
+      ->check(CLI::IsMember({"shm", "grpc"}));
+}
+
+// A `span` may be a bare number of seconds.
+template <typename Time>
+CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, bool span,
+                      const std::string& description) {
+  const auto store = [&time, name, span](const std::string& text) {
+    const auto parsed = load::parse_time(text, span);
+    if (!parsed.ok()) throw CLI::ValidationError(name, parsed.status().message());
+    time = *parsed;
+  };
+  return command.add_option_function<std::string>(name, store, description)->type_name("TIME");
+}
+
+CLI::App* add_load(CLI::App& app, LoadOptions& options, ConnectOptions& daemon) {
+  CLI::App* command =
+      add_command(app, "load", "Send a job's batches from many processes; show latency", options.json);
+  load::Plan& plan = options.plan;
+  add_job_file(*command, options.job_file, options.max_job_bytes);
+  add_transport(*command, daemon);
+  command->add_option("--clients", plan.clients, "Client processes (default: 1)")
+      ->type_name("N")
+      ->check(CLI::Range(1U, load::kMaxClients).description(""));
+  CLI::Option* rate =
+      command->add_option("--rate", plan.rate, "Batches a second, of all clients (default: a closed loop)")
+          ->type_name("N");
+  command->add_flag("--poisson", plan.poisson, "Send at random times, not at even ones");
+  const CLI::Option* duration = add_time(*command, "--duration", plan.duration, true,
+                                         "How long to measure (default: 10s; 2s a rate in a sweep)");
+  add_time(*command, "--warmup", plan.warm_up, true,
+           "Load before that (default: 1s); 0 also measures first misses");
+  CLI::Option* limit =
+      add_time(*command, "--p99", plan.p99_limit, false, "Fail if p99 is above this, as in 500us");
+  CLI::Option* sweep =
+      command->add_flag("--sweep", plan.sweep, "Find the highest rate within --p99")->needs(limit);
+  command->add_option("--depth", plan.depth, "Batches in flight for a client of a closed loop (default: 1)")
+      ->type_name("N")
+      ->check(CLI::Range(1U, load::kMaxDepth).description(""))
+      ->excludes(rate, sweep);
+  command
+      ->add_option_function<int>(
+          "--spin-us", [&](int time) { daemon.spin = std::chrono::microseconds(time); },
+          "How long a client spins before it sleeps")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000).description(""));
+  command->add_flag_callback(
+      "--no-split", [&plan] { plan.split = false; }, "Save the cost of telling hits from misses");
+  command->add_option("--html", options.html, "Also write a report with plots")->type_name("FILE");
+  command->add_flag("--quiet", options.quiet, "Show no progress");
+  command->callback([&plan, rate, duration] {
+    if (!rate->empty() && !(plan.rate >= load::kMinRate && plan.rate <= load::kMaxRate))
+      throw CLI::ValidationError("--rate",
+                                 "give 0.001 to 1e9 batches a second, or leave it out for a closed loop");
+    if (plan.poisson && !plan.rate && !plan.sweep) throw CLI::RequiresError("--poisson", "--rate or --sweep");
+    if (plan.duration.count() == 0) throw CLI::ValidationError("--duration", "it must be above 0");
+    if (plan.sweep && duration->empty()) plan.duration = std::chrono::seconds(2);
+  });
+  return command;
 }
 
 CLI::App* add_warm(CLI::App& app, WarmCommandOptions& options) {
@@ -89,15 +159,11 @@ int dispatch(int argc, char** argv) {
   RunOptions run_options;
   CLI::App* run = app.add_subcommand("run", "Run a job file as one client; prints a line of JSON a step");
   add_job_file(*run, run_options.job_file, run_options.max_job_bytes);
-  run->add_option_function<std::string>(
-         "--transport",
-         [&](const std::string& name) {
-           daemon.transport = name == "grpc" ? Transport::kGrpc : Transport::kSharedMemory;
-         },
-         "How batches travel (default: shm)")
-      ->check(CLI::IsMember({"shm", "grpc"}));
+  add_transport(*run, daemon);
   run->add_flag("--keep-going", run_options.keep_going, "Go on after a step fails");
 
+  LoadOptions load_options;
+  const CLI::App* load = add_load(app, load_options, daemon);
   WarmCommandOptions warm_options;
   const CLI::App* warm = add_warm(app, warm_options);
   bool kernels_json = false;
@@ -120,6 +186,7 @@ int dispatch(int argc, char** argv) {
   }
   if (status->parsed()) return status_command(daemon, status_options);
   if (run->parsed()) return run_command(daemon, run_options);
+  if (load->parsed()) return load_command(daemon, load_options);
   if (warm->parsed()) return warm_command(daemon, warm_options);
   if (kernels->parsed()) return kernels_command(daemon, kernels_json);
   if (explain->parsed()) return explain_command(daemon, explain_options);

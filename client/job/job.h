@@ -93,11 +93,25 @@ struct ReloadStep {
 
 using Step = std::variant<LaunchItem, SpecializeStep, BatchStep, ReadStep, EvictStep, ReloadStep>;
 
+inline bool can_be_mixed(const Step& step) {
+  return std::holds_alternative<LaunchItem>(step) || std::holds_alternative<BatchStep>(step) ||
+         std::holds_alternative<EvictStep>(step);
+}
+
+// A step's part in a load test.
+struct Share {
+  std::string name{};
+  // Finite, and not negative.
+  std::optional<double> weight{};
+};
+
 struct Job {
   std::map<std::string, KernelDefinition> kernels{};
   std::map<std::string, BufferDefinition> buffers{};
   std::vector<Step> steps{};
   OnMiss on_miss = OnMiss::kWait;
+  // One for each step.
+  std::vector<Share> shares{};
 };
 
 }  // namespace gantry::job

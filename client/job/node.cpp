@@ -20,9 +20,10 @@ void Node::allow_keys(Keys keys) const {
   const auto* object = expect<Json::Object>("an object");
   if (object == nullptr) return;
   for (const auto& [key, value] : *object) {
-    if (std::ranges::find(keys, key) == keys.end()) {
-      return fail(fmt::format("unknown key {}; the keys here are {}", quote(key), fmt::join(keys, ", ")));
-    }
+    if (std::ranges::count(keys, key) > 0 || std::ranges::count(also_allowed_, key) > 0) continue;
+    std::vector all(keys);
+    all.insert(all.end(), also_allowed_.begin(), also_allowed_.end());
+    return fail(fmt::format("unknown key {}; the keys here are {}", quote(key), fmt::join(all, ", ")));
   }
 }
 

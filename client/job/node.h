@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,12 @@ class Node {
 
   // Checks that this is an object, and has no other keys.
   void allow_keys(Keys keys) const;
+  // The same place, where allow_keys() also takes these. They must outlive it.
+  Node also_allowing(std::span<const std::string_view> keys) const {
+    Node node = *this;
+    node.also_allowed_ = keys;
+    return node;
+  }
   // The one of these keys that the object must have.
   std::string_view one_of(Keys keys) const;
   Node optional(std::string_view key) const;
@@ -86,6 +93,7 @@ class Node {
   Status* error_;
   const Node* parent_ = nullptr;
   Place place_;
+  std::span<const std::string_view> also_allowed_;
 };
 
 }  // namespace gantry::job

@@ -139,6 +139,19 @@ Step read_step(const Node& node, const Job& job) {
   return read_launch(node, kind, job);
 }
 
+Share read_share(const Node& node, const Step& step) {
+  constexpr double kMaxWeight = 1e18;
+  Share share{.name = node.optional("name").string()};
+  const Node weight = node.optional("weight");
+  if (!weight.present()) return share;
+  const auto number = to_number(weight.number());
+  share.weight =
+      number.ok() ? std::visit([](auto value) { return static_cast<double>(value); }, *number) : -1;
+  if (*share.weight < 0 || *share.weight > kMaxWeight) weight.fail("a weight is a number from 0 to 1e18");
+  if (!can_be_mixed(step)) weight.fail("only a launch, a batch or an evict can have a weight");
+  return share;
+}
+
 }  // namespace
 
 Result<Job> parse_job(std::string_view text) {
@@ -156,7 +169,12 @@ Result<Job> parse_job(std::string_view text) {
     if (kernel.spec.entry.empty()) kernel.spec.entry = name;
     if (kernel.source) kernel.spec.file = kernel.source->filename();
   }
-  job.steps = root.required("steps").list([&](const Node& step) { return read_step(step, job); });
+  job.steps = root.required("steps").list([&](const Node& step) {
+    static constexpr std::string_view kShareKeys[] = {"name", "weight"};
+    Step read = read_step(step.also_allowing(kShareKeys), job);
+    job.shares.push_back(read_share(step, read));
+    return read;
+  });
   GANTRY_TRY(first_error);
   return job;
 }

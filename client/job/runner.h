@@ -16,6 +16,7 @@ class Runner {
 
   // Gives the step's line of JSON. Later steps can still run after an error.
   Result<std::string> run(const Step& step);
+  Resources& resources() { return resources_; }
 
  private:
   Result<std::string> perform(const LaunchItem& step);

@@ -1,0 +1,16 @@
+gantry_add_protos(gantry_load_protocol FILES client/load/load.proto)
+
+add_library(gantry_load STATIC
+  crew.cpp
+  histogram.cpp
+  html.cpp
+  json.cpp
+  live_mix.cpp
+  load_test.cpp
+  mix.cpp
+  plot.cpp
+  sender.cpp
+  summary.cpp
+  tally.cpp
+  units.cpp)
+target_link_libraries(gantry_load PUBLIC gantry_job PRIVATE gantry_load_protocol nlohmann_json::nlohmann_json)
