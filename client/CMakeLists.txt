@@ -13,7 +13,7 @@ add_library(gantry_client STATIC
   src/shm_session.cpp
   src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
-target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_proto_grpc)
+target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc)
 
 add_subdirectory(job)
 add_subdirectory(load)

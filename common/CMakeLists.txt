@@ -16,6 +16,8 @@ target_compile_definitions(gantry_common PUBLIC GANTRY_VERSION="${PROJECT_VERSIO
 target_link_libraries(gantry_common PUBLIC gantry_proto fmt::fmt Boost::headers Threads::Threads
   PRIVATE OpenSSL::Crypto)
 
+add_subdirectory(module)
+
 # gantry_embed(TARGET FUNCTION BASE folder FILES a b ...) puts text files into a target, which then defines
 #   std::span<const gantry::EmbeddedFile> FUNCTION();
 # FUNCTION is qualified by its namespace. File names are relative to BASE.

@@ -4,6 +4,7 @@ add_executable(gantry
   kernels.cpp
   load.cpp
   main.cpp
+  pack.cpp
   reload.cpp
   run.cpp
   status.cpp

@@ -66,6 +66,13 @@ struct EvictOptions {
 };
 int evict_command(const ConnectOptions& daemon, const EvictOptions& options);
 
+struct PackOptions {
+  std::string input{};
+  std::string output{};
+  bool show = false;
+};
+int pack_command(const PackOptions& options);
+
 struct ReloadOptions {
   std::string kernel{};
   std::string file{};

@@ -131,6 +131,18 @@ CLI::App* add_reload(CLI::App& app, ReloadOptions& options) {
   return reload;
 }
 
+CLI::App* add_pack(CLI::App& app, PackOptions& options) {
+  CLI::App* pack = app.add_subcommand("pack", "Make a bundle of any compiler's output, or show one");
+  pack->add_option("FILE", options.input, "A JSON file that lists the variants")->required();
+  CLI::Option* output =
+      pack->add_option("-o,--output", options.output, "The bundle to write")->type_name("FILE");
+  pack->add_flag("--show", options.show, "Check FILE, a bundle, and print its manifest")->excludes(output);
+  pack->callback([&options] {
+    if (!options.show && options.output.empty()) throw CLI::RequiredError("--output or --show");
+  });
+  return pack;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Talks to gantryd, the GPU launch service.", "gantry");
   app.fallthrough();
@@ -178,6 +190,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* evict = add_evict(app, evict_options);
   ReloadOptions reload_options;
   const CLI::App* reload = add_reload(app, reload_options);
+  PackOptions pack_options;
+  const CLI::App* pack = add_pack(app, pack_options);
 
   try {
     app.parse(argc, argv);
@@ -192,6 +206,7 @@ int dispatch(int argc, char** argv) {
   if (explain->parsed()) return explain_command(daemon, explain_options);
   if (dump->parsed()) return dump_command(daemon, dump_options);
   if (evict->parsed()) return evict_command(daemon, evict_options);
+  if (pack->parsed()) return pack_command(pack_options);
   if (reload->parsed()) return reload_command(daemon, reload_options);
   std::cerr << app.help();
   return kExitUsage;

@@ -10,4 +10,4 @@ add_library(gantry_job STATIC
   resources.cpp
   runner.cpp
   warm.cpp)
-target_link_libraries(gantry_job PUBLIC gantry_client gantry_common PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(gantry_job PUBLIC gantry_client gantry_module PRIVATE nlohmann_json::nlohmann_json)

@@ -8,6 +8,40 @@
 namespace gantry::job {
 namespace {
 
+Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer) {
+  const auto offset = to_bits(ScalarType::kU64, pointer.offset);
+  GANTRY_TRY(within("offset", offset.status()));
+  const auto buffer = find_buffer(pointer.buffer);
+  GANTRY_TRY(buffer);
+  const BufferView whole = *buffer;
+  return BufferView{whole.handle, *offset, whole.size - std::min(*offset, whole.size)};
+}
+
+Result<Extents> to_extents(std::string_view label, std::span<const Literal> literals) {
+  std::vector<std::int64_t> values;
+  for (const Literal& literal : literals) {
+    const auto bits = to_bits(ScalarType::kI64, literal);
+    GANTRY_TRY(within(label, bits.status()));
+    values.push_back(static_cast<std::int64_t>(*bits));
+  }
+  return Extents(values);
+}
+
+Result<Arg> tensor_argument(const Argument& argument, const Param& param, const FindBuffer& find_buffer,
+                            ArgumentStore& store) {
+  const auto* given = std::get_if<Pointer>(&argument);
+  if (given == nullptr || given->shape.empty())
+    return invalid(
+        R"(a tensor is {{"buffer": NAME, "shape": [...]}}, with "strides" and "offset" if need be)");
+  const auto view = view_of(*given, find_buffer);
+  GANTRY_TRY(view);
+  const auto shape = to_extents("shape", given->shape);
+  GANTRY_TRY(shape);
+  const auto strides = to_extents("strides", given->strides);
+  GANTRY_TRY(strides);
+  return Arg(store.tensors.emplace_back(Tensor{*view, param.element, *shape, *strides}));
+}
+
 Result<Arg> pointer_argument(const Argument& argument, const FindBuffer& find_buffer) {
   if (std::holds_alternative<std::nullptr_t>(argument)) return nullptr;
   Pointer pointer;
@@ -18,22 +52,21 @@ Result<Arg> pointer_argument(const Argument& argument, const FindBuffer& find_bu
   } else {
     return invalid(R"(a pointer is a buffer's name, {{"buffer": NAME, "offset": BYTES}} or null)");
   }
-  const auto offset = to_bits(ScalarType::kU64, pointer.offset);
-  GANTRY_TRY(within("offset", offset.status()));
-  const auto buffer = find_buffer(pointer.buffer);
-  GANTRY_TRY(buffer);
-  const BufferView whole = *buffer;
-  return BufferView{whole.handle, *offset, whole.size - std::min(*offset, whole.size)};
+  if (!pointer.shape.empty() || !pointer.strides.empty())
+    return invalid("only a tensor has a shape or strides");
+  const auto view = view_of(pointer, find_buffer);
+  GANTRY_TRY(view);
+  return *view;
 }
 
-Result<Arg> bytes_argument(const Argument& argument, const Param& param, ByteStore& store) {
+Result<Arg> bytes_argument(const Argument& argument, const Param& param, ArgumentStore& store) {
   const auto* values = std::get_if<std::vector<Literal>>(&argument);
   if (values == nullptr || values->size() != param.size) {
     return invalid("bytes{0} takes a list of {0} byte values", param.size);
   }
   auto bytes = pack(ScalarType::kU8, *values, param.name);
   GANTRY_TRY(bytes);
-  return Arg::bytes(store.emplace_back(std::move(*bytes)));
+  return Arg::bytes(store.bytes.emplace_back(std::move(*bytes)));
 }
 
 Result<Arg> scalar_argument(const Argument& argument, const Param& param) {
@@ -52,19 +85,21 @@ Result<Arg> scalar_argument(const Argument& argument, const Param& param) {
 }  // namespace
 
 Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& signature,
-                                   const FindBuffer& find_buffer, ByteStore& store) {
+                                   const FindBuffer& find_buffer, ArgumentStore& store) {
   for (const auto& [name, argument] : item.args) {
-    if (!signature.find(name)) {
-      return invalid("args names '{}', which is not a parameter ({})", name, signature.names());
+    if (const auto index = signature.find(name); !index || !signature.params()[*index].is_declared()) {
+      return invalid("args names '{}', which is not a parameter ({})", name, signature.declared_names());
     }
   }
   std::vector<Arg> args;
   for (const Param& param : signature.params()) {
+    if (!param.is_declared()) continue;
     const auto given = item.args.find(param.name);
     if (given == item.args.end()) return invalid("args has no value for parameter '{}'", param.name);
-    const auto arg = param.kind == ParamKind::kPointer ? pointer_argument(given->second, find_buffer)
-                     : param.kind == ParamKind::kBytes ? bytes_argument(given->second, param, store)
-                                                       : scalar_argument(given->second, param);
+    const auto arg = param.rank != 0 ? tensor_argument(given->second, param, find_buffer, store)
+                     : param.kind == ParamKind::kPointer ? pointer_argument(given->second, find_buffer)
+                     : param.kind == ParamKind::kBytes   ? bytes_argument(given->second, param, store)
+                                                         : scalar_argument(given->second, param);
     if (!arg.ok()) return within(fmt::format("parameter '{}'", param.name), arg.status());
     args.push_back(*arg);
   }

@@ -1,6 +1,7 @@
 // Turns the `args` and `hints` of a job's launch into the client library's values.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
 
@@ -10,13 +11,16 @@
 
 namespace gantry::job {
 
-// Holds what the Args of bytesN parameters point at, until the batch has copied it.
-using ByteStore = std::list<std::vector<std::byte>>;
+// What bytesN and tensor arguments point into.
+struct ArgumentStore {
+  std::list<std::vector<std::byte>> bytes;
+  std::deque<Tensor> tensors;
+};
 using FindBuffer = std::function<Result<BufferView>(const std::string&)>;
 
 // In the order of the declaration.
 Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& signature,
-                                   const FindBuffer& find_buffer, ByteStore& store);
+                                   const FindBuffer& find_buffer, ArgumentStore& store);
 Result<std::map<std::string, std::uint32_t>> hints(const LaunchItem& item);
 
 Result<std::uint32_t> to_u32(std::string_view label, const Literal& literal);

@@ -5,6 +5,8 @@
 
 #include "client/job/parse.h"
 #include "common/errors.h"
+#include "common/module/bundle.h"
+#include "common/module/code.h"
 
 namespace gantry::job {
 namespace {
@@ -38,17 +40,22 @@ Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes) {
   return job;
 }
 
+Result<std::string> read_source_file(const std::filesystem::path& path) {
+  return read_limited(path, kMaxSourceBytes, "the limit for a kernel's source");
+}
+
 Result<KernelSpec> load_kernel(const KernelDefinition& kernel) {
   KernelSpec spec = kernel.spec;
   if (!kernel.source) return spec;
-  const std::filesystem::path extension = kernel.source->extension();
-  if (extension == ".ptx" || extension == ".cubin" || extension == ".fatbin") {
-    return error(Code::kUnimplemented, "{} is a compiled module; only CUDA C++ source is supported",
-                 spec.file);
-  }
-  auto code = read_limited(*kernel.source, kMaxSourceBytes, "the limit for a kernel's source");
+  auto code = read_source_file(*kernel.source);
   GANTRY_TRY(code);
   spec.code = std::move(*code);
+  GANTRY_TRY(module::check_file_name(spec.code, spec.file));
+  if (spec.params.empty() && module::kind_of(spec.code) == module::CodeKind::kBundle) {
+    const auto bundle = module::read_bundle(spec.code);
+    GANTRY_TRY(bundle);
+    spec.params.assign(bundle->manifest.params().begin(), bundle->manifest.params().end());
+  }
   return spec;
 }
 

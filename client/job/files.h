@@ -15,7 +15,9 @@ inline constexpr std::size_t kMaxSourceBytes = 64 << 20;
 // Parses a job file, and makes its sources relative to its folder. An error names the file.
 Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes = kDefaultMaxJobBytes);
 
-// The kernel's spec, with the code of its source file if it has one.
+Result<std::string> read_source_file(const std::filesystem::path& path);
+
+// The kernel's spec, with the code of its source file if it has one, and a bundle's parameters.
 Result<KernelSpec> load_kernel(const KernelDefinition& kernel);
 
 }  // namespace gantry::job

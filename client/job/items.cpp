@@ -18,6 +18,20 @@ Result<Dim3> to_dim3(std::string_view label, std::span<const Literal> given) {
   return Dim3{sizes[0], sizes[1], sizes[2]};
 }
 
+// Each tensor has an argument, whose buffer exists.
+Status check_tensor_types(const LaunchItem& item, const Signature& signature, Resources& resources) {
+  for (const Param& param : signature.params()) {
+    if (param.rank == 0) continue;
+    const std::string& name = std::get<Pointer>(item.args.at(param.name)).buffer;
+    const ScalarType type = resources.buffer(name).value()->type;
+    if (type != param.element) {
+      return invalid("parameter '{}': it is declared '{}', and buffer '{}' holds {}", param.name,
+                     param.to_string(), name, to_string(type));
+    }
+  }
+  return {};
+}
+
 Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel, Resources& resources) {
   const auto grid = to_dim3("grid", item.grid);
   GANTRY_TRY(grid);
@@ -27,7 +41,7 @@ Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel
   GANTRY_TRY(cluster);
   const auto shared_bytes = to_u32("shared_bytes", item.shared_bytes);
   GANTRY_TRY(shared_bytes);
-  ByteStore store;
+  ArgumentStore store;
   const auto find_buffer = [&](const std::string& name) -> Result<BufferView> {
     const auto buffer = resources.buffer(name);
     GANTRY_TRY(buffer);
@@ -35,6 +49,7 @@ Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel
   };
   const auto args = arguments(item, kernel.signature, find_buffer, store);
   GANTRY_TRY(args);
+  GANTRY_TRY(check_tensor_types(item, kernel.signature, resources));
   const auto overrides = hints(item);
   GANTRY_TRY(overrides);
 

@@ -36,6 +36,9 @@ struct BufferDefinition {
 struct Pointer {
   std::string buffer{};
   Literal offset{};
+  // Of a tensor.
+  std::vector<Literal> shape{};
+  std::vector<Literal> strides{};
 };
 
 // A string is a buffer's name or a non-finite number, as the parameter decides. A list is a bytesN.

@@ -27,7 +27,8 @@ std::string format_launch(const LaunchReport& report, const Signature& signature
   std::vector<std::string> hints;
   for (std::size_t i = 0; i < report.hints.size() && i < signature.params().size(); ++i) {
     if (report.hints[i] != 0) {
-      hints.push_back(fmt::format("{}: {}", quote(signature.params()[i].name), report.hints[i]));
+      const std::string hint = report.hints[i] == kEqualsOne ? R"("=1")" : std::to_string(report.hints[i]);
+      hints.push_back(fmt::format("{}: {}", quote(signature.params()[i].name), hint));
     }
   }
   return fmt::format(R"({{"resolved": "{}", "hints": {{{}}}, "pdl": {}}})", to_string(report.resolved),

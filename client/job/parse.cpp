@@ -19,9 +19,10 @@ KernelDefinition read_kernel(const Node& node) {
                    "keep_restrict", "cap_variants", "insert_wait"});
   KernelDefinition kernel;
   if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
+  const bool is_bundle = kernel.source && kernel.source->extension() == ".bundle";
   kernel.spec = {.code = node.optional("code").string(),
                  .entry = node.optional("entry").string(),
-                 .params = node.required("params").list(read_string),
+                 .params = (is_bundle ? node.optional("params") : node.required("params")).list(read_string),
                  .dynamic = node.optional("dynamic").list(read_string),
                  .options = node.optional("options").list(read_string),
                  .headers = node.optional("headers").map(read_string),
@@ -71,8 +72,11 @@ Argument read_argument(const Node& node) {
   if (const auto* text = node.get_if<std::string>()) return *text;
   if (node.get_if<Json::Array>() != nullptr) return node.list(read_number);
   if (node.get_if<Json::Object>() == nullptr) return nullptr;
-  node.allow_keys({"buffer", "offset"});
-  return Pointer{.buffer = node.required("buffer").string(), .offset = node.optional("offset").number()};
+  node.allow_keys({"buffer", "offset", "shape", "strides"});
+  return Pointer{.buffer = node.required("buffer").string(),
+                 .offset = node.optional("offset").number(),
+                 .shape = node.optional("shape").list(read_number),
+                 .strides = node.optional("strides").list(read_number)};
 }
 
 std::vector<Literal> read_dimensions(const Node& node) {

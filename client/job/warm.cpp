@@ -14,7 +14,7 @@ class Collector {
   void operator()(const LaunchItem& item) {
     auto* kernel = find(item.kernel);
     if (kernel == nullptr) return;
-    ByteStore store;
+    ArgumentStore store;
     const auto args = arguments(item, kernel->signature, std::bind_front(&Collector::buffer, this), store);
     const auto overrides = hints(item);
     if (!args.ok() || !overrides.ok())

@@ -72,13 +72,14 @@ int Client::descriptor() { return session_->descriptor(); }
 Result<Kernel> Client::kernel(const KernelSpec& spec) {
   v1::AttachRequest request;
   GANTRY_TRY(detail::describe(spec, *request.mutable_define_kernel()));
+  std::string name = spec.name.empty() ? request.define_kernel().entry() : spec.name;
+  auto signature = signature_of(request.define_kernel());
   const auto response = session_->call(std::move(request));
   GANTRY_TRY(response);
   auto state = std::make_unique<detail::KernelState>();
   state->session = session_;
   state->handle = response->kernel().handle();
-  state->name = spec.name.empty() ? spec.entry : spec.name;
-  auto signature = Signature::parse(spec.params);
+  state->name = std::move(name);
   GANTRY_TRY(signature);
   state->signature = std::move(signature).value();
   Kernel kernel;

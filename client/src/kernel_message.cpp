@@ -3,10 +3,25 @@
 #include <algorithm>
 
 #include "common/errors.h"
+#include "common/module/bundle.h"
+#include "common/module/code.h"
 
 namespace gantry::detail {
 
 bool is_utf8(const std::string& text) { return google::protobuf::internal::IsStructurallyValidUTF8(text); }
+
+namespace {
+
+Status declare_from_bundle(v1::KernelDefinition& kernel) {
+  if (module::kind_of(kernel.code()) != module::CodeKind::kBundle) return {};
+  const auto bundle = module::read_bundle(kernel.code());
+  GANTRY_TRY(bundle);
+  if (kernel.params().empty()) *kernel.mutable_params() = bundle->manifest.params();
+  if (kernel.entry().empty()) kernel.set_entry(bundle->manifest.name());
+  return {};
+}
+
+}  // namespace
 
 Status describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
   std::vector<std::string> texts{spec.entry, spec.name, spec.file};
@@ -29,7 +44,7 @@ Status describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
   kernel.set_cap_variants(spec.cap_variants);
   kernel.set_insert_wait(spec.insert_wait);
   if (spec.compiler == Compiler::kNvcc) kernel.set_compiler(v1::COMPILER_NVCC);
-  return {};
+  return declare_from_bundle(kernel);
 }
 
 }  // namespace gantry::detail

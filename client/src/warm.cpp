@@ -95,10 +95,13 @@ WarmProgress from_message(const v1::WarmResponse& response) {
 }  // namespace
 
 WarmList::Kernel* WarmList::add_kernel(const KernelSpec& spec) {
-  const std::string& name = spec.name.empty() ? spec.entry : spec.name;
-  auto signature = Signature::parse(spec.params);
   v1::WarmKernel message;
-  const Status status = signature.ok() ? describe(spec, *message.mutable_definition()) : signature.status();
+  Status status = describe(spec, *message.mutable_definition());
+  const std::string name = !spec.name.empty() ? spec.name
+                           : status.ok()      ? message.definition().entry()
+                                              : spec.entry;
+  auto signature = signature_of(message.definition());
+  if (status.ok()) status = signature.status();
   if (status.ok()) return &kernels_.emplace_back(Kernel{name, std::move(*signature), std::move(message)});
   refuse(name, status);
   return nullptr;

@@ -1,13 +1,14 @@
-add_library(gantry_compile_unit STATIC options.cpp source.cpp text.cpp unit.cpp)
+add_library(gantry_compile_unit STATIC options.cpp source.cpp text.cpp tool.cpp unit.cpp)
 target_link_libraries(gantry_compile_unit PUBLIC gantry_protocol)
 gantry_embed(gantry_compile_unit gantry::compile::prelude_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/prelude
-             FILES checks.h hints.h)
+             FILES checks.h hints.h tensor.h)
 
 add_subdirectory(host)
+add_subdirectory(module)
 add_subdirectory(nvrtc)
 
 add_library(gantry_compile STATIC compile.cpp diagnostics.cpp)
-target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_nvrtc)
+target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_module gantry_compile_nvrtc)
 
 # Any edit in this folder changes the compiler's version, so that no cache serves code from before it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)

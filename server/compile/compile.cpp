@@ -1,8 +1,10 @@
 #include "server/compile/compile.h"
 
 #include "common/errors.h"
+#include "common/module/code.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/host/host_compiler.h"
+#include "server/compile/module/module_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/text.h"
 #include "server/compile/unit.h"
@@ -19,6 +21,8 @@ std::string file_of(const v1::KernelDefinition& kernel) {
 
 Result<protocol::Image> compile(const protocol::CompileRequest& request,
                                 const std::filesystem::path& scratch) {
+  if (module::kind_of(request.kernel().code()) != module::CodeKind::kSource)
+    return compile_module(request, scratch);
   const auto unit = make_unit(request, scratch);
   if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
   auto image = unit->target == kHostTarget ? compile_for_host(*unit) : compile_for_gpu(*unit);

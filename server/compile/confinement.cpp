@@ -15,6 +15,7 @@
 
 #include "common/errors.h"
 #include "server/compile/compile.h"
+#include "server/compile/module/assembler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/sandbox/sandbox.h"
 
@@ -34,6 +35,16 @@ std::vector<std::filesystem::path> host_compiler_folders() {
             prefix / "lib", prefix / "lib64", prefix / "libexec"};
   }
   return {};
+}
+
+Result<std::vector<std::filesystem::path>> compiler_folders(const protocol::CompileRequest& request) {
+  const module::CodeKind kind = module::kind_of(request.kernel().code());
+  if (kind == module::CodeKind::kSource)
+    return request.target() == kHostTarget ? host_compiler_folders() : gpu_compiler_folders();
+  if (!Assembler::is_needed_for(kind)) return std::vector<std::filesystem::path>();
+  const auto assembler = Assembler::find(kind);
+  GANTRY_TRY(assembler);
+  return assembler->folders();
 }
 
 void (*report_no_memory)() = nullptr;
@@ -56,10 +67,10 @@ void on_crash(int signal) {
 
 }  // namespace
 
-Status confine_files(std::string_view target, const std::filesystem::path& scratch) {
+Status confine_files(const protocol::CompileRequest& request, const std::filesystem::path& scratch) {
   const rlimit none{};
   if (setrlimit(RLIMIT_CORE, &none) != 0) return system_error("turn off core files");
-  const auto compiler = target == kHostTarget ? host_compiler_folders() : gpu_compiler_folders();
+  const auto compiler = compiler_folders(request);
   GANTRY_TRY(compiler);
   if (chdir(scratch.c_str()) != 0 || setenv("TMPDIR", scratch.c_str(), 1) != 0) {
     return system_error("enter the compiler's scratch folder");

@@ -4,15 +4,15 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string_view>
 
 #include "gantry/status.h"
+#include "server/protocol/compile.pb.h"
 
 namespace gantry::compile {
 
-// Leaves the process the system's folders and the target's compiler to read, and `scratch` to write and
+// Leaves the process the system's folders and the request's compiler to read, and `scratch` to write and
 // work in.
-Status confine_files(std::string_view target, const std::filesystem::path& scratch);
+Status confine_files(const protocol::CompileRequest& request, const std::filesystem::path& scratch);
 
 // Ends this process, and its group if it leads one, once the other end of `socket` is closed.
 void die_with_peer(int socket);

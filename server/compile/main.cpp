@@ -45,7 +45,7 @@ Result<protocol::CompileResponse> answer(const protocol::CompileRequest& request
   last_words.socket = socket;
   GANTRY_TRY(last_words.frame.push(failure(over_limit)));
 
-  GANTRY_TRY(confine_files(request.target(), scratch));
+  GANTRY_TRY(confine_files(request, scratch));
   die_with_peer(socket);
   GANTRY_TRY(limit_memory(request.memory_limit(), [] { (void)last_words.frame.flush(last_words.socket); }));
 

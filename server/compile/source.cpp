@@ -7,6 +7,8 @@
 #include <bit>
 #include <cmath>
 
+#include "common/hint.h"
+
 namespace gantry::compile {
 namespace {
 
@@ -30,13 +32,29 @@ std::string literal(ScalarType type, std::uint64_t bits) {
   return fmt::format("__builtin_bit_cast(float, {:#x}U)", static_cast<std::uint32_t>(bits));
 }
 
+// As prelude/tensor.h reads them. `values` starts with the first extent's.
+std::uint64_t tensor_bits(std::span<const std::uint64_t> values, std::size_t rank) {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < rank; ++i) {
+    const Hint extent = Hint::from_value(values[i]);
+    bits |=
+        std::uint64_t{(extent.is_one() ? 0 : extent.log2()) | Hint::from_value(values[rank + i]).log2() << 4}
+        << 8 * i;
+  }
+  return bits;
+}
+
 std::string hints_and_constants(const Signature& signature, std::span<const std::uint64_t> values) {
   std::string text = begin_part(kConstantsPart);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Param& param = signature.params()[i];
     if (param.kind == ParamKind::kConstant) {
       text += fmt::format("constexpr auto {} = {};", param.name, literal(param.type, values[i]));
-    } else if (param.has_hint() && values[i] > 1) {
+    } else if (param.part == TensorPart::kExtent && signature.params()[i - 1].is_declared()) {
+      const Param& base = signature.params()[i - 1];
+      text += fmt::format("#define GANTRY_TENSOR_{} 0, {:#x}ULL", base.name,
+                          tensor_bits(values.subspan(i), base.rank));
+    } else if (param.has_hint() && param.is_declared() && Hint::from_value(values[i]).divisor() > 1) {
       text += fmt::format("#define GANTRY_HINT_{} 0, {}", param.name, values[i]);
     }
     text += '\n';
@@ -54,6 +72,13 @@ struct Expectation {
 };
 
 Expectation expect(const Param& param, std::string_view type) {
+  if (param.rank != 0) {
+    const std::string tensor = fmt::format("gantry_detail::TensorOfRank<{}, {}>", type, param.rank);
+    const Param element{
+        .name = {}, .kind = ParamKind::kScalar, .type = param.element, .size = size_of(param.element)};
+    return {fmt::format("({}::is_tensor && {})", tensor, expect(element, tensor + "::Element").condition),
+            fmt::format("a gantry::Tensor<{}, {}>", type_name(param.element), param.rank)};
+  }
   if (param.kind == ParamKind::kPointer)
     return {fmt::format("gantry_detail::is_pointer<{}>", type), "a pointer"};
   if (param.kind == ParamKind::kBytes) {
@@ -72,7 +97,8 @@ Expectation expect(const Param& param, std::string_view type) {
 
 // A check holds whenever an earlier one has failed, so that one mistake gives one message.
 std::string checks(const Signature& signature) {
-  const auto count = std::ranges::count_if(signature.params(), &Param::is_passed);
+  const auto count = std::ranges::count_if(
+      signature.params(), [](const Param& param) { return param.is_passed() && param.is_declared(); });
   const std::string counted = fmt::format("gantry_detail::has_param_count<gantry_entry, {}>", count);
   std::string text = begin_part(kChecksPart);
   text += check("gantry_detail::returns_void<gantry_entry>",
@@ -83,6 +109,7 @@ std::string checks(const Signature& signature) {
                             count));
   int position = 0;
   for (const Param& param : signature.params()) {
+    if (!param.is_declared()) continue;
     if (!param.is_passed()) {
       const std::string message =
           fmt::format("a macro hides the constant '{}'; remove its #define or -D option", param.name);

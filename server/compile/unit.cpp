@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "common/errors.h"
+#include "gantry/launch.h"
 #include "server/compile/options.h"
 #include "server/compile/source.h"
 #include "server/compile/text.h"
@@ -82,7 +83,8 @@ Status check_values(const Signature& signature, std::span<const std::uint64_t> v
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Param& param = signature.params()[i];
-    if (param.has_hint() && (!std::has_single_bit(values[i]) || values[i] > kMaxDivisor)) {
+    if (param.has_hint() && values[i] != kEqualsOne &&
+        (!std::has_single_bit(values[i]) || values[i] > kMaxDivisor)) {
       return invalid("the hint of '{}' is {}, not a power of two up to {}", param.name, values[i],
                      kMaxDivisor);
     }

@@ -58,6 +58,8 @@ void add_access(CLI::App& app, Flags& flags) {
       ->type_name("USER")
       ->take_all()
       ->needs(allow_group);
+  app.add_flag("--allow-cubins", flags.settings.allow_cubins,
+               "Let every caller load cubins and fatbins, which can run code as the daemon's user");
   CLI::Option* listen =
       app.add_option_function<std::string>(
              "--listen", [&](const std::string& text) { flags.listen = parse_endpoint("--listen", text); },

@@ -3,6 +3,7 @@
 #include "common/handle.h"
 #include "common/hint.h"
 #include "common/signature.h"
+#include "common/tensor_format.h"
 #include "common/text.h"
 
 namespace gantry::frontend {
@@ -18,12 +19,17 @@ Status encode_extents(const google::protobuf::RepeatedField<std::uint32_t>& exte
   return {};
 }
 
+Result<wire::Argument> encode_pointer(const v1::Pointer& pointer) {
+  if (pointer.buffer() >> wire::kHandleBits != 0) return unknown_handle("buffer", Handle(pointer.buffer()));
+  return wire::Argument{pointer.offset(), ArgKind::kPointer, 0, pointer.buffer()};
+}
+
 Result<wire::Argument> encode_value(const v1::Argument& arg) {
   switch (arg.value_case()) {
     case v1::Argument::kPointer:
-      if (arg.pointer().buffer() >> wire::kHandleBits != 0)
-        return unknown_handle("buffer", Handle(arg.pointer().buffer()));
-      return wire::Argument{arg.pointer().offset(), ArgKind::kPointer, 0, arg.pointer().buffer()};
+      return encode_pointer(arg.pointer());
+    case v1::Argument::kTensor:
+      return encode_pointer(arg.tensor().data());
     case v1::Argument::kInteger:
       return wire::Argument{static_cast<std::uint64_t>(arg.integer()), ArgKind::kSigned, 0, 0};
     case v1::Argument::kUnsignedInteger:
@@ -39,13 +45,43 @@ Result<wire::Argument> encode_value(const v1::Argument& arg) {
   }
 }
 
-Result<wire::Argument> encode_argument(const v1::Argument& arg) {
-  auto encoded = encode_value(arg);
-  if (!encoded.ok() || arg.hint() == 0) return encoded;
-  const auto hint = Hint::from_divisor(arg.hint());
+Status encode_hint(std::uint32_t divisor, wire::Argument& encoded) {
+  if (divisor == 0) return {};
+  const auto hint = Hint::from_divisor(divisor);
   GANTRY_TRY(hint);
-  encoded->hint = hint->log2() + 1;
-  return encoded;
+  encoded.hint = hint->log2() + 1;
+  return {};
+}
+
+Status encode_tensor(const v1::Tensor& tensor, wire::Argument* encoded) {
+  const auto type = parse_scalar_type(tensor.type());
+  if (!type)
+    return invalid("the tensor's type '{}' is not a scalar type such as f32", printable(tensor.type()));
+  const int rank = tensor.shape_size();
+  if (std::max(tensor.shape_hints_size(), tensor.stride_hints_size()) > rank)
+    return invalid("the tensor has more hints than dimensions");
+  const auto values = [](const auto& field) { return std::span(field.data(), field.size()); };
+  wire::Argument* next = encoded;
+  GANTRY_TRY(wire::flatten_tensor(
+      {tensor.data().buffer(), tensor.data().offset()}, *type, values(tensor.shape()),
+      values(tensor.strides()),
+      [&](ArgKind kind, std::uint64_t value, std::uint64_t buffer) { *next++ = {value, kind, 0, buffer}; }));
+  for (int i = 0; i < tensor.shape_hints_size(); ++i)
+    GANTRY_TRY(encode_hint(tensor.shape_hints(i), encoded[1 + i]));
+  for (int i = 0; i < tensor.stride_hints_size(); ++i)
+    GANTRY_TRY(encode_hint(tensor.stride_hints(i), encoded[1 + rank + i]));
+  return {};
+}
+
+std::size_t width_of(const v1::Argument& arg) { return wire::tensor_arguments(arg.tensor().shape_size()); }
+
+// `encoded` has room for its width.
+Status encode_argument(const v1::Argument& arg, wire::Argument* encoded) {
+  const auto value = encode_value(arg);
+  GANTRY_TRY(value);
+  *encoded = *value;
+  if (arg.has_tensor()) GANTRY_TRY(encode_tensor(arg.tensor(), encoded));
+  return encode_hint(arg.hint(), *encoded);
 }
 
 Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
@@ -63,14 +99,17 @@ Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
 }  // namespace
 
 Status encode_launch(const v1::Launch& launch, wire::BatchWriter& writer) {
-  if (std::cmp_greater(launch.args_size(), kMaxParams))
-    return invalid("{} arguments; a kernel takes at most {}", launch.args_size(), kMaxParams);
-  const std::size_t position = writer.add_launch(launch.kernel(), launch.args_size());
+  std::size_t count = 0;
+  for (const v1::Argument& arg : launch.args()) count += width_of(arg);
+  if (count > kMaxParams) return invalid("{} arguments; a kernel takes at most {}", count, kMaxParams);
+  const std::size_t position = writer.add_launch(launch.kernel(), count);
+  std::size_t next = 0;
   for (int i = 0; i < launch.args_size(); ++i) {
-    const auto arg = encode_argument(launch.args(i));
-    if (!arg.ok()) return within(fmt::format("argument {}", i), arg.status());
-    writer.args(position)[i] = *arg;
-    if (arg->kind == ArgKind::kBytes) writer.add_data(position, bytes_of(launch.args(i).data()));
+    const v1::Argument& arg = launch.args(i);
+    if (const Status status = encode_argument(arg, writer.args(position) + next); !status.ok())
+      return within(fmt::format("argument {}", i), status);
+    next += width_of(arg);
+    if (arg.value_case() == v1::Argument::kData) writer.add_data(position, bytes_of(arg.data()));
   }
   wire::LaunchItem& item = writer.launch(position);
   item.flags = (launch.pdl() ? wire::kPdl : 0) | (launch.cooperative() ? wire::kCooperative : 0) |

@@ -26,6 +26,8 @@ Status encode_with_any_buffer(const v1::Launch& launch, wire::BatchWriter& write
   *only_args.mutable_args() = launch.args();
   for (v1::Argument& arg : *only_args.mutable_args()) {
     if (arg.pointer().buffer() != 0) arg.mutable_pointer()->set_buffer(kAnyBuffer.value());
+    if (arg.tensor().data().buffer() != 0)
+      arg.mutable_tensor()->mutable_data()->set_buffer(kAnyBuffer.value());
   }
   return encode_launch(only_args, writer);
 }
@@ -91,8 +93,13 @@ class WarmPlanner {
   Status reload(const std::string& code) {
     v1::KernelDefinition changed = definition_->kernel;
     changed.set_code(code);
+    const SharedDefinition old = definition_;
     GANTRY_TRY(define(std::move(changed)));
     const auto next = worker::make_program(definition_->program);
+    if (const Status refusal = site_->check_switch_to(*next); !refusal.ok()) {
+      definition_ = old;
+      return refusal;
+    }
     const std::vector<Specialization> needed = site_->needed_for(*next);
     site_->switch_to(next);
     for (const Specialization& specialization : needed) load(specialization);

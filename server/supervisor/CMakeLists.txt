@@ -13,6 +13,7 @@ add_library(gantry_supervisor STATIC
   holdings_buffers.cpp
   holdings_kernels.cpp
   image_source.cpp
+  prebuilt_code.cpp
   probation.cpp
   supervisor.cpp
   tenant.cpp
@@ -20,4 +21,4 @@ add_library(gantry_supervisor STATIC
   variant_store.cpp
   worker_pool.cpp
   worker_process.cpp)
-target_link_libraries(gantry_supervisor PUBLIC gantry_cache gantry_loop gantry_metrics gantry_protocol)
+target_link_libraries(gantry_supervisor PUBLIC gantry_assembler gantry_cache gantry_loop gantry_metrics gantry_protocol)

@@ -1,5 +1,6 @@
 // Gives new code to other clients' kernels.
 #include "server/supervisor/admin.h"
+#include "server/supervisor/prebuilt_code.h"
 
 namespace gantry::supervisor {
 namespace {
@@ -23,6 +24,7 @@ Result<Targets> find_targets(Supervisor& supervisor, const Identity& caller,
         const auto next =
             define(std::move(changed), services.toolchain, services.settings.limits.source_bytes);
         GANTRY_TRY(next);
+        GANTRY_TRY(check_trust(**next, caller, services.settings));
         targets[&tenant->holdings()][handle] = *next;
       }
     }

@@ -1,10 +1,14 @@
 #include "server/supervisor/definition.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "common/messages.h"
+#include "common/module/code.h"
 #include "common/text.h"
 #include "server/cache/sha256.h"
+#include "server/supervisor/prebuilt_code.h"
 
 namespace gantry::supervisor {
 namespace {
@@ -24,7 +28,7 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
   add("entry", kernel.entry());
   add("restrict", kernel.keep_restrict() ? "keep" : "");
   if (kernel.insert_wait()) add("wait", "insert");
-  for (const Param& param : signature.params()) add("param", param.to_string());
+  for (const std::string& declaration : signature.declarations()) add("param", declaration);
   for (const std::string& option : kernel.options()) add("option", option);
   for (const auto& [name, text] :
        std::map<std::string_view, std::string_view>(kernel.headers().begin(), kernel.headers().end())) {
@@ -35,12 +39,28 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
   return content;
 }
 
+bool reads_hints(std::string_view content) {
+  return std::ranges::any_of(
+      std::array{"GANTRY_DIV", "GANTRY_ASSUME", "GANTRY_UNIT_STRIDE"},
+      [&](const char* macro) { return content.find(macro) != std::string_view::npos; });
+}
+
 }  // namespace
 
 Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& toolchain,
                                 std::uint64_t max_source_bytes) {
   if (kernel.ByteSizeLong() > max_source_bytes)
     return over_limit("bytes of source and headers", max_source_bytes, "--max-source-bytes");
+  protocol::Program program;
+  const auto prebuilt = module::kind_of(kernel.code()) == module::CodeKind::kSource
+                            ? Result<std::string>(std::string())
+                            : open_prebuilt(kernel, toolchain.target, program);
+  if (const Status status =
+          prebuilt.ok() ? module::check_file_name(kernel.code(), kernel.file()) : prebuilt.status();
+      !status.ok()) {
+    const std::string& name = kernel.name().empty() ? kernel.entry() : kernel.name();
+    return name.empty() ? status : within("kernel " + printable(shorten(name, kMaxNameBytes)), status);
+  }
   if (kernel.entry().empty())
     return invalid("the kernel has no entry: give the name of its __global__ function");
   // Messages and listings show it, also to administrators.
@@ -51,14 +71,12 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   auto signature = signature_of(kernel);
   if (!signature.ok()) return within("kernel " + kernel.name(), signature.status());
 
-  const std::string content = content_of(kernel, *signature, toolchain);
-  protocol::Program program;
+  const std::string content = content_of(kernel, *signature, toolchain) + *prebuilt;
   program.set_digest(cache::sha256(content));
   program.set_name(kernel.name());
   *program.mutable_params() = kernel.params();
   *program.mutable_dynamic() = kernel.dynamic();
-  program.set_uses_hints(content.find("GANTRY_DIV") != std::string::npos ||
-                         content.find("GANTRY_ASSUME") != std::string::npos);
+  program.set_uses_hints(program.variants().empty() && reads_hints(content));
   program.set_orders_itself(kernel.orders_itself());
   program.set_cap_variants(kernel.cap_variants());
   return std::make_shared<const Definition>(

@@ -3,10 +3,11 @@
 
 namespace gantry::supervisor {
 
-Holdings::Holdings(Services& services, std::uint64_t client, const ClientRings& rings, CallQueue& calls,
-                   Respond respond)
+Holdings::Holdings(Services& services, std::uint64_t client, Identity identity, const ClientRings& rings,
+                   CallQueue& calls, Respond respond)
     : services_(services),
       client_(client),
+      identity_(std::move(identity)),
       rings_(rings),
       calls_(calls),
       respond_(std::move(respond)),

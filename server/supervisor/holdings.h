@@ -10,6 +10,7 @@
 #include "common/handle.h"
 #include "server/supervisor/call_queue.h"
 #include "server/supervisor/client_rings.h"
+#include "server/supervisor/identity.h"
 #include "server/supervisor/services.h"
 
 namespace gantry::supervisor {
@@ -25,8 +26,8 @@ class Holdings {
     std::vector<SharedDefinition> reloading{};
   };
 
-  Holdings(Services& services, std::uint64_t client, const ClientRings& rings, CallQueue& calls,
-           Respond respond);
+  Holdings(Services& services, std::uint64_t client, Identity identity, const ClientRings& rings,
+           CallQueue& calls, Respond respond);
   ~Holdings();
 
   // Leads to one call of `respond`, now or later.
@@ -73,6 +74,7 @@ class Holdings {
 
   Services& services_;
   std::uint64_t client_;
+  Identity identity_;
   const ClientRings& rings_;
   CallQueue& calls_;
   Respond respond_;

@@ -1,4 +1,5 @@
 #include "server/supervisor/holdings.h"
+#include "server/supervisor/prebuilt_code.h"
 
 namespace gantry::supervisor {
 
@@ -8,6 +9,7 @@ Status Holdings::define_kernel(v1::KernelDefinition kernel) {
     return over_limit("kernels for a client", limits.kernels, "--max-kernels");
   const auto definition = define(std::move(kernel), services_.toolchain, limits.source_bytes);
   GANTRY_TRY(definition);
+  GANTRY_TRY(check_trust(**definition, identity_, services_.settings));
   const Handle handle = new_handle();
   // Recorded early, since the worker may want a variant of it before its answer is read. Adding it twice
   // does no harm.
@@ -36,6 +38,7 @@ Status Holdings::reload_kernel(const v1::ReloadKernel& request) {
   changed.set_code(request.code());
   const auto next = define(std::move(changed), services_.toolchain, services_.settings.limits.source_bytes);
   GANTRY_TRY(next);
+  GANTRY_TRY(check_trust(**next, identity_, services_.settings));
   reload({{handle, *next}}, rings_.submitted(),
          [this](const Status& status) { respond({status}, cache_change(0)); });
   return {};

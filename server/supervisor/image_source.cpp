@@ -1,6 +1,7 @@
 #include "server/supervisor/image_source.h"
 
 #include "server/loop/log.h"
+#include "server/supervisor/prebuilt_code.h"
 
 namespace gantry::supervisor {
 
@@ -34,11 +35,7 @@ void ImageSource::compile(Work::iterator work, const Request& request) {
   const auto make_request = [this, request, started] {
     stats_.compiles.add();
     *started = Clock::now();
-    protocol::CompileRequest made;
-    *made.mutable_kernel() = request.definition->kernel;
-    made.set_target(request.definition->target);
-    made.mutable_values()->Add(request.values.begin(), request.values.end());
-    return made;
+    return compile_request(*request.definition, request.values);
   };
   compilers_.compile(
       request.client, make_request, [this, work, started](Result<protocol::CompileResponse> response) {

@@ -33,6 +33,7 @@ struct Settings {
   bool disk_cache = true;
   bool replay = true;
   bool standby = true;
+  bool allow_cubins = false;
   int compilers = std::clamp(usable_cpus() / 2, 3, 16);
   std::chrono::microseconds spin = default_spin();
   std::vector<int> pin_cpus;  // One for each domain's dispatch thread, while they last.

@@ -13,7 +13,7 @@ Tenant::Tenant(Services& services, Options options, ClientRings rings, Descripto
       peer_(&peer),
       domain_(&domain),
       finished_(std::move(finished)),
-      holdings_(services, id(), rings_, calls_, std::bind_front(&Tenant::respond, this)) {
+      holdings_(services, id(), options_.identity, rings_, calls_, std::bind_front(&Tenant::respond, this)) {
   protocol::ToWorker barrier = request();
   barrier.mutable_drain();
   calls_.call(std::move(barrier), [this, ends = std::make_shared<Descriptors>(std::move(producer))](

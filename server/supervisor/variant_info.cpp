@@ -1,5 +1,7 @@
 #include "server/supervisor/variant_info.h"
 
+#include "gantry/launch.h"
+
 namespace gantry::supervisor {
 
 v1::VariantInfo describe_variant(const Definition& definition, const std::vector<std::uint64_t>& values,
@@ -10,7 +12,11 @@ v1::VariantInfo describe_variant(const Definition& definition, const std::vector
   const std::vector<Param>& params = definition.signature.params();
   for (std::size_t i = 0; i < std::min(params.size(), values.size()); ++i) {
     const Param& param = params[i];
-    if (param.has_hint()) (*variant.mutable_hints())[param.name] = values[i];
+    if (param.has_hint() && values[i] == kEqualsOne) {
+      (*variant.mutable_constants())[param.name] = "1";
+    } else if (param.has_hint()) {
+      (*variant.mutable_hints())[param.name] = values[i];
+    }
     if (!param.is_passed())
       (*variant.mutable_constants())[param.name] = format_number(decode(param.type, values[i]));
   }

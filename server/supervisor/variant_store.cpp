@@ -82,6 +82,7 @@ void VariantStore::deliver(Holder& holder, Position position, Resolution origin,
     compiled.mutable_image()->set_code(image.code());
     compiled.mutable_image()->set_symbol(image.symbol());
     compiled.mutable_image()->set_waits(image.waits());
+    compiled.mutable_image()->set_resident(image.resident());
   }
   holder.deliver(std::move(compiled));
 }

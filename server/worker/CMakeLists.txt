@@ -1,5 +1,6 @@
 add_library(gantry_worker STATIC
   arguments.cpp
+  choice.cpp
   code_manager.cpp
   dispatcher.cpp
   geometry.cpp
@@ -12,13 +13,15 @@ add_library(gantry_worker STATIC
   planner.cpp
   planner_reuse.cpp
   prepared_batches.cpp
+  program.cpp
   recording.cpp
   replay.cpp
   resolver.cpp
   supervisor_link.cpp
   tasks.cpp
+  tensors.cpp
   worker.cpp)
-target_link_libraries(gantry_worker PUBLIC gantry_device gantry_protocol PRIVATE OpenSSL::Crypto)
+target_link_libraries(gantry_worker PUBLIC gantry_device gantry_module gantry_protocol PRIVATE OpenSSL::Crypto)
 
 add_executable(gantry-worker main.cpp)
 target_link_libraries(gantry-worker PRIVATE gantry_worker gantry_device_cuda gantry_device_host gantry_sandbox)

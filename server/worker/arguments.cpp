@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "server/worker/choice.h"
+#include "server/worker/tensors.h"
+
 namespace gantry::worker {
 namespace {
 
@@ -68,19 +71,11 @@ Status check_override(const Param& param, const wire::Argument& arg, std::uint64
   return invalid("hint {} does not divide {}; lower the hint, or set unchecked_hints", hint.divisor(), value);
 }
 
-}  // namespace
-
-Result<device::Address> Buffers::locate(wire::Place place, std::uint64_t size) const {
-  const Extent* buffer = find(place.buffer);
-  if (buffer == nullptr) return unknown_handle("buffer", Handle(place.buffer));
-  GANTRY_TRY(check_range(place.offset, size, buffer->size));
-  return buffer->address + place.offset;
-}
-
-Status bind(const Program& program, const wire::Item& launch, const Buffers& buffers, bool check_hints,
-            std::uint64_t* params, Specialization& specialization) {
+Status bind_values(const Program& program, const wire::Item& launch, const Buffers& buffers, bool check_hints,
+                   std::uint64_t* params, Specialization& specialization) {
   const std::vector<Param>& declared = program.signature.params();
   if (launch.args.size() != declared.size()) {
+    GANTRY_TRY(check_layout(program.signature, launch.args));
     return invalid("{} arguments for {} parameters ({})", launch.args.size(), declared.size(),
                    program.signature.names());
   }
@@ -118,14 +113,51 @@ Status bind(const Program& program, const wire::Item& launch, const Buffers& buf
   return {};
 }
 
+Status bind_with_tensors_or_choice(const Program& program, const wire::Item& launch, const Buffers& buffers,
+                                   bool check_hints, std::uint64_t* params, Specialization& specialization) {
+  GANTRY_TRY(check_layout(program.signature, launch.args));
+  GANTRY_TRY(bind_values(program, launch, buffers, check_hints, params, specialization));
+  const std::vector<Param>& declared = program.signature.params();
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    const Param& param = declared[i];
+    if (param.part == TensorPart::kBase) {
+      const std::span parts(params + program.places[i] + 1, std::size_t{2} * param.rank);
+      if (const Status status = check_tensor(param, launch.args[i], parts, buffers); !status.ok())
+        return about(param, status);
+    } else if (param.part == TensorPart::kStride && params[program.places[i]] == 1 && program.uses_hints &&
+               !param.dynamic && launch.args[i].hint == 0) {
+      specialization.set_hint(i, Hint::one());
+    }
+  }
+  return program.choices.empty() ? Status() : choose(program, launch, params, specialization);
+}
+
+}  // namespace
+
+Result<device::Address> Buffers::locate(wire::Place place, std::uint64_t size) const {
+  const Extent* buffer = find(place.buffer);
+  if (buffer == nullptr) return unknown_handle("buffer", Handle(place.buffer));
+  GANTRY_TRY(check_range(place.offset, size, buffer->size));
+  return buffer->address + place.offset;
+}
+
+Status bind(const Program& program, const wire::Item& launch, const Buffers& buffers, bool check_hints,
+            std::uint64_t* params, Specialization& specialization) {
+  if (program.plain) [[likely]]
+    return bind_values(program, launch, buffers, check_hints, params, specialization);
+  return bind_with_tensors_or_choice(program, launch, buffers, check_hints, params, specialization);
+}
+
 Specialization strongest_hints(const Program& program, const std::uint64_t* params,
                                const Specialization& bound) {
   const std::vector<Param>& declared = program.signature.params();
   Specialization strongest = bound;
   strongest.clear_hints(declared.size());
   for (std::size_t i = 0; i < declared.size(); ++i) {
-    if (declared[i].has_hint())
-      strongest.set_hint(i, Hint::from_log2(std::countr_zero(*params | 1U << Hint::kMaxLog2)));
+    if (declared[i].has_hint()) {
+      strongest.set_hint(
+          i, *params == 1 ? Hint::one() : Hint::from_log2(std::countr_zero(*params | 1U << Hint::kMaxLog2)));
+    }
     if (declared[i].is_passed()) params += wire::padded(declared[i].size) / sizeof *params;
   }
   return strongest;

@@ -5,6 +5,16 @@
 #include "common/messages.h"
 
 namespace gantry::worker {
+namespace {
+
+// A compiler has checked that of source.
+Status check_declaration(const Variant& variant, const device::ModuleFacts& facts) {
+  return variant.choice != nullptr && facts.param_sizes ? variant.choice->check_params(*facts.param_sizes)
+                                                        : Status();
+}
+
+}  // namespace
+
 void CodeManager::on_wanted(const Variant& variant, std::uint64_t client) {
   protocol::FromWorker message;
   message.mutable_wanted()->set_client(client);
@@ -24,7 +34,7 @@ void CodeManager::load(protocol::Compiled compiled, const std::string& fingerpri
     return finish_reloads();
   }
   variant->state = Variant::State::kLoading;
-  variant->waits = compiled.image().waits();
+  variant->waits = compiled.image().waits() || (variant->choice != nullptr && variant->choice->waits);
   variant->origin = from_message(compiled.origin());
   modules_.load(
       std::move(compiled), fingerprint,
@@ -32,18 +42,19 @@ void CodeManager::load(protocol::Compiled compiled, const std::string& fingerpri
 }
 
 void CodeManager::finish_load(Variant& variant, const Result<SharedModule>& module) {
-  if (module.ok()) {
+  const Status status = module.ok() ? check_declaration(variant, (*module)->facts()) : module.status();
+  if (status.ok()) {
     shared_.cache.loaded(variant, *module);
   } else {
     if (const Status health = dispatcher_.health(); !health.ok()) link_.die(health);
-    if (variant.origin == Resolution::kDisk) {
+    if (!module.ok() && variant.origin == Resolution::kDisk) {
       variant.state = Variant::State::kCompiling;
       protocol::FromWorker message;
       write_key(variant, *message.mutable_refused()->mutable_key());
       return link_.send(std::move(message));
     }
     report_unloaded({variant.shared_from_this()});
-    shared_.cache.failed(variant, module.status());
+    shared_.cache.failed(variant, status);
   }
   finish_reloads();
 }
@@ -84,6 +95,8 @@ void CodeManager::start_reload(Reload reload) {
   for (auto& [handle, program, needed] : reload.switches) {
     const LaunchSite* site = dispatcher_.find(reload.client)->sites().find(handle, kEveryBatch);
     if (site == nullptr) continue;
+    if (reload.refusal.ok()) reload.refusal = site->check_switch_to(*program);
+    if (!reload.refusal.ok()) break;
     for (const Specialization& specialization : site->needed_for(*program)) {
       Variant* found = shared_.cache.find(*program, specialization);
       needed.emplace_back(found != nullptr ? *found
@@ -112,6 +125,7 @@ void CodeManager::finish_reloads() {
 }
 
 Status CodeManager::switch_code(const Reload& reload) {
+  GANTRY_TRY(reload.refusal);
   for (const Switch& each : reload.switches) {
     for (const Pin& variant : each.needed) GANTRY_TRY(variant->failure);
   }

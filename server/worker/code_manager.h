@@ -35,6 +35,7 @@ class CodeManager final : public KernelCache::Listener {
     std::uint64_t call;
     std::uint64_t client;
     std::vector<Switch> switches{};
+    Status refusal{};
   };
 
   void on_wanted(const Variant& variant, std::uint64_t client) override;

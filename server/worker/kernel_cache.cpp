@@ -12,8 +12,8 @@ std::optional<std::uint32_t> strength(const Specialization& candidate, const Spe
   if (!std::ranges::equal(candidate.constants(params), strongest.constants(params))) return std::nullopt;
   std::uint32_t total = 0;
   for (std::size_t i = 0; i < params; ++i) {
-    if (candidate.hint(i) > strongest.hint(i)) return std::nullopt;
-    total += candidate.hint(i).log2();
+    if (!strongest.hint(i).implies(candidate.hint(i))) return std::nullopt;
+    total += candidate.hint(i).strength();
   }
   return total;
 }
@@ -47,6 +47,13 @@ Variant& KernelCache::request(const std::shared_ptr<const Program>& program,
 Variant* KernelCache::best_within(const Program& program, const Specialization& strongest) const {
   const auto family = families_.find(program.digest);
   if (family == families_.end()) return nullptr;
+  if (const Choice* wanted = program.choice_for(strongest)) {
+    for (const Choice& choice : program.choices) {
+      Variant* variant = find(program, choice.key);
+      if (variant != nullptr && !variant->pending() && wanted->implies(choice)) return variant;
+    }
+    return nullptr;
+  }
   Variant* best = nullptr;
   std::optional<std::uint32_t> best_strength;
   for (const auto& [specialization, variant] : family->second) {

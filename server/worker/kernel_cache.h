@@ -41,7 +41,8 @@ class KernelCache {
   // The same, and asks for its code on behalf of `client`.
   Variant& request(const std::shared_ptr<const Program>& program, const Specialization& specialization,
                    std::uint64_t client);
-  // The most specialized ready variant with these constants whose hints are no stronger than these.
+  // The most specialized ready variant with these constants whose hints are no stronger than these. For a
+  // bundle, the most specialized that holds whenever the one with this index does.
   Variant* best_within(const Program& program, const Specialization& strongest) const;
 
   void loaded(Variant& variant, std::shared_ptr<const device::Module> module);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/worker/choice.h"
+
 namespace gantry::worker {
 
 bool LaunchSite::Entry::cached() const {
@@ -27,15 +29,39 @@ std::vector<Specialization> LaunchSite::needed_for(const Program& next) const {
       needed.push_back(std::move(specialization));
   };
   for (const auto& [specialization, entry] : entries_) {
-    if (entry.cached()) add(specialization, next.uses_hints);
+    if (!entry.cached()) continue;
+    const Choice* choice = program_->choice_for(specialization);
+    if (choice == nullptr) {
+      add(specialization, next.uses_hints);
+    } else if (const Choice* successor = successor_of(*choice, next)) {
+      add(successor->key, true);
+    }
   }
   if (!needed.empty()) return needed;
-  if (recent_epoch_) {
+  if (!next.choices.empty()) {
+    add(next.choices.back().key, true);
+  } else if (recent_epoch_) {
     add(recent_key_, false);
   } else if (std::ranges::all_of(params, &Param::is_passed)) {
     needed.emplace_back().reset(params.size());
   }
   return needed;
+}
+
+Status LaunchSite::check_switch_to(const Program& next) const {
+  if (program_->choices.empty() != next.choices.empty())
+    return invalid("source cannot replace a module or a bundle, nor the reverse; define a new kernel");
+  const auto has_block = [](const Choice& choice) { return choice.block.has_value(); };
+  if (std::ranges::any_of(program_->choices, has_block) && std::ranges::none_of(next.choices, has_block))
+    return invalid("launches take their block from the bundle, and the new code has none");
+  for (const auto& [specialization, entry] : entries_) {
+    const Choice* choice = entry.cached() ? program_->choice_for(specialization) : nullptr;
+    if (choice != nullptr && successor_of(*choice, next) == nullptr) {
+      return invalid("a variant for {} is in use, and none of the new ones can take its place",
+                     describe(*program_, *choice));
+    }
+  }
+  return {};
 }
 
 bool LaunchSite::knows(const Specialization& specialization) const {
@@ -44,14 +70,8 @@ bool LaunchSite::knows(const Specialization& specialization) const {
 }
 
 void LaunchSite::make_dynamic(std::size_t param) {
-  std::vector<std::string> declared;
-  std::vector<std::string> dynamic{program_->signature.params()[param].name};
-  for (const Param& each : program_->signature.params()) {
-    declared.push_back(each.to_string());
-    if (each.dynamic) dynamic.push_back(each.name);
-  }
   auto capped = std::make_shared<Program>(*program_);
-  capped->signature = Signature::parse(declared, dynamic).value();
+  capped->signature.make_dynamic(param);
   program_ = std::move(capped);
 }
 

@@ -39,6 +39,8 @@ class LaunchSite {
   // What a reload to `next` compiles before it switches: the variants in use, or else the generic one.
   // Nothing if the kernel has constants and has never been given any.
   std::vector<Specialization> needed_for(const Program& next) const;
+  // A new bundle must serve every launch that the variants in use do.
+  Status check_switch_to(const Program& next) const;
   void switch_to(const std::shared_ptr<const Program>& next);
 
   std::size_t size() const { return entries_.size(); }

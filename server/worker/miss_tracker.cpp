@@ -12,12 +12,15 @@ std::vector<Miss::Change> changes_between(const Signature& signature, const Spec
   const auto from = before.values(signature);
   const auto to = after.values(signature);
   std::vector<Miss::Change> changes;
-  for (std::size_t i = 0; i < from.size(); ++i) {
+  for (std::size_t i = 0; i < signature.params().size(); ++i) {
     if (from[i] == to[i]) continue;
     const Param& param = signature.params()[i];
-    const ScalarType type = param.has_hint() ? ScalarType::kU32 : param.type;
-    changes.push_back({param.name, format_number(decode(type, from[i])), format_number(decode(type, to[i])),
-                       param.has_hint() ? static_cast<std::uint32_t>(std::min(from[i], to[i])) : 0});
+    const auto text = [&](std::uint64_t value) {
+      if (!param.has_hint()) return format_number(decode(param.type, value));
+      return value == kEqualsOne ? std::string("=1") : std::to_string(value);
+    };
+    changes.push_back({param.name, text(from[i]), text(to[i]),
+                       param.has_hint() ? std::min(before.hint(i).divisor(), after.hint(i).divisor()) : 0});
   }
   return changes;
 }
@@ -42,7 +45,7 @@ std::size_t most_varying(const HintSets& sets) {
   // Fewest sets left without it; among equals, the one whose commonest hint is rarest.
   std::vector<std::pair<std::size_t, std::size_t>> scores;
   for (std::size_t param = 0; param < sets.front().size(); ++param) {
-    std::array<std::size_t, Hint::kMaxLog2 + 1> counts{};
+    std::array<std::size_t, Hint::kOneLog2 + 1> counts{};
     for (const std::vector<Hint>& hints : sets) ++counts[hints[param].log2()];
     scores.emplace_back(without_parameter(sets, param).size(), std::ranges::max(counts));
   }
@@ -73,7 +76,7 @@ void MissTracker::note_miss(const Program& program, const Specialization& specia
 std::optional<std::size_t> MissTracker::note_hints(const Program& program,
                                                    const Specialization& specialization,
                                                    std::span<const wire::Argument> args) {
-  if (inferred_.size() > kStormVariants) return std::nullopt;
+  if (!program.choices.empty() || inferred_.size() > kStormVariants) return std::nullopt;
   std::vector<Hint> hints(args.size());
   for (std::size_t i = 0; i < args.size(); ++i)
     hints[i] = args[i].hint == 0 ? specialization.hint(i) : Hint();

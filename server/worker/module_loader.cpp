@@ -14,6 +14,7 @@ void ModuleLoader::load(protocol::Compiled compiled, const std::string& fingerpr
   if (const SharedModule module = entry.module.lock()) return loaded(module);
   entry.waiting.push_back(std::move(loaded));
   if (entry.waiting.size() > 1) return;
+  entry.resident = compiled.image().resident();
   background_.when_quiet(
       [this, compiled = std::move(compiled)] {
         stats_.loading.set(compiled.serial());
@@ -27,8 +28,13 @@ void ModuleLoader::load(protocol::Compiled compiled, const std::string& fingerpr
 void ModuleLoader::finish(const std::string& fingerprint, Result<std::unique_ptr<device::Module>> module) {
   const auto waiting = std::exchange(entries_.at(fingerprint).waiting, {});
   Result<SharedModule> shared = module.status();
-  if (module.ok()) {
-    stats_.modules.add();
+  if (module.ok()) stats_.modules.add();
+  if (Entry& entry = entries_.at(fingerprint); module.ok() && entry.resident) {
+    // The driver unloads it when the process ends.
+    entry.kept = SharedModule(module->release(), [](const device::Module* /*module*/) {});
+    shared = entry.kept;
+    entry.module = entry.kept;
+  } else if (module.ok()) {
     shared = SharedModule(module->release(), [this, fingerprint](const device::Module* unused) {
       stats_.modules.subtract();
       entries_.erase(fingerprint);

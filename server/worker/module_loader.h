@@ -1,5 +1,6 @@
 // Loads each distinct piece of code once, however many variants compiled to it, and unloads it when the last
-// of them lets go. Both happen at quiet moments. Only the dispatch thread uses it.
+// of them lets go. Both happen at quiet moments. Resident code stays loaded, and is used again.
+// Only the dispatch thread uses it.
 #pragma once
 
 #include <functional>
@@ -28,6 +29,8 @@ class ModuleLoader {
   struct Entry {
     std::weak_ptr<const device::Module> module;
     std::vector<std::function<void(const Result<SharedModule>&)>> waiting;
+    bool resident = false;
+    SharedModule kept;  // If it is resident.
   };
 
   void finish(const std::string& fingerprint, Result<std::unique_ptr<device::Module>> module);

@@ -1,5 +1,6 @@
 #include "server/worker/planner.h"
 
+#include "server/worker/choice.h"
 #include "server/worker/geometry.h"
 
 namespace gantry::worker {
@@ -109,6 +110,8 @@ Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffe
 
   op.module = variant.module.get();
   op.param_offsets = variant.program->param_offsets;
+  if (variant.choice != nullptr) [[unlikely]]
+    GANTRY_TRY(apply_choice(program, *variant.choice, item, buffers, device_.limits, next_params_, op));
   GANTRY_TRY(check_fit(op, device_.limits));
   if ((encoded.flags & wire::kPdl) != 0) {
     const PdlDrop drop = why_no_pdl(program, variant);

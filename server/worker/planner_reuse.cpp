@@ -2,6 +2,7 @@
 // It never reports an error. Whatever it cannot adapt is planned in full.
 #include <cstring>
 
+#include "server/worker/choice.h"
 #include "server/worker/geometry.h"
 #include "server/worker/planner.h"
 
@@ -66,6 +67,12 @@ bool Planner::adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch
             specialization_)
            .ok() ||
       specialization_ != launch.variant->specialization) {
+    return false;
+  }
+  if (const Choice* choice = launch.variant->choice;
+      choice != nullptr && !apply_choice(*launch.site->program(), *choice, item, Buffers(buffers_, number),
+                                         device_.limits, scratch_params_.data(), changed)
+                                .ok()) {
     return false;
   }
   if (changed.geometry != held.geometry &&

@@ -4,21 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "common/batch_format.h"
-#include "common/signature.h"
+#include "common/module/prebuilt.h"
+#include "server/worker/specialization.h"
 
 namespace gantry::worker {
 
+// One variant of a bundle.
+struct Choice : module::Prebuilt {
+  Specialization key{};
+  // As Program's, for what this variant is passed. Its literals are the last words of the parameters.
+  std::vector<std::uint32_t> param_offsets{};
+};
+
 struct Program {
-  Program(std::string content_digest, std::string kernel_name, Signature declared)
-      : digest(std::move(content_digest)), name(std::move(kernel_name)), signature(std::move(declared)) {
-    std::uint32_t bytes = 0;
-    for (const Param& param : signature.params()) {
-      if (!param.is_passed()) continue;
-      param_offsets.push_back(bytes);
-      bytes += wire::padded(param.size);
-    }
-    param_words = bytes / sizeof(std::uint64_t);
+  Program(std::string content_digest, std::string kernel_name, Signature declared,
+          const std::vector<module::Prebuilt>& variants = {});
+
+  // Null for source.
+  const Choice* choice_for(const Specialization& key) const {
+    return choices.empty() ? nullptr : &choices[key.last_word()];
   }
 
   // Of everything in a variant's key but its hints and constants.
@@ -29,9 +33,16 @@ struct Program {
   bool uses_hints = true;
   bool orders_itself = false;
   bool cap_variants = false;
-  // Where the passed parameters lie in device::Op::params.
+  // It is source, and has no tensors.
+  bool plain = true;
+  // Where the passed parameters lie in device::Op::params. A tensor is one.
   std::vector<std::uint32_t> param_offsets;
   std::size_t param_words = 0;
+  std::size_t literal_words = 0;
+  // For each parameter, its first word in device::Op::params, or its place among the constants.
+  std::vector<std::uint32_t> places;
+  // Of a bundle or a compiled module, the most specialized first.
+  std::vector<Choice> choices;
 };
 
 }  // namespace gantry::worker

@@ -1,5 +1,6 @@
 // The hints and constants that tell one variant of a kernel from another, packed for quick comparison:
-// four bits for each parameter's hint, and then a word for each constant.
+// four bits for each parameter's hint, and then a word for each constant. That of a bundle's variant ends
+// with the variant's index.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +28,7 @@ class Specialization {
     words_.clear();
     for (std::size_t i = 0; i < hint_words(params); ++i) words_.push_back(0);
   }
-  // At most once for a parameter.
+  // Only for a parameter whose hint is still 1.
   void set_hint(std::size_t param, Hint hint) {
     words_[param / 16] |= std::uint64_t{hint.log2()} << (param % 16 * 4);
   }
@@ -39,24 +40,31 @@ class Specialization {
     return words().subspan(hint_words(params));
   }
 
-  // One value for each parameter, as the compiler takes them.
+  std::uint64_t last_word() const { return words_.back(); }
+
+  // As protocol::VariantKey has them.
   std::vector<std::uint64_t> values(const Signature& signature) const {
     const std::vector<Param>& params = signature.params();
     auto constant = constants(params.size()).begin();
     std::vector<std::uint64_t> values(params.size());
     for (std::size_t i = 0; i < params.size(); ++i) {
-      if (params[i].has_hint()) values[i] = hint(i).divisor();
+      if (params[i].has_hint()) values[i] = hint(i).value();
       if (!params[i].is_passed()) values[i] = *constant++;
     }
+    values.insert(values.end(), constant, words().end());
     return values;
   }
 
   static Specialization from_values(const Signature& signature, const std::vector<std::uint64_t>& values) {
     Specialization result;
-    result.reset(values.size());
+    const std::vector<Param>& params = signature.params();
+    result.reset(params.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (signature.params()[i].has_hint()) result.set_hint(i, Hint::from_log2(std::countr_zero(values[i])));
-      if (!signature.params()[i].is_passed()) result.add_constant(values[i]);
+      if (i >= params.size() || !params[i].is_passed()) {
+        result.add_constant(values[i]);
+      } else if (params[i].has_hint()) {
+        result.set_hint(i, Hint::from_value(values[i]));
+      }
     }
     return result;
   }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/messages.h"
+#include "common/module/manifest.h"
 
 namespace gantry::worker {
 
@@ -39,7 +40,11 @@ void SupervisorLink::die(const Status& reason) {
 }
 
 std::shared_ptr<const Program> make_program(const protocol::Program& message) {
-  auto program = std::make_shared<Program>(message.digest(), message.name(), signature_of(message).value());
+  const Signature signature = signature_of(message).value();
+  std::vector<module::Prebuilt> variants;
+  for (const v1::BundleVariant& variant : message.variants())
+    variants.push_back(module::parse_variant(signature, variant).value());
+  auto program = std::make_shared<Program>(message.digest(), message.name(), signature, variants);
   program->uses_hints = message.uses_hints();
   program->orders_itself = message.orders_itself();
   program->cap_variants = message.cap_variants();

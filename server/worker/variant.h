@@ -16,12 +16,13 @@ struct Variant : std::enable_shared_from_this<Variant> {
   enum class State : std::uint8_t { kCompiling, kLoading, kReady, kFailed, kEvicted };
 
   Variant(std::shared_ptr<const Program> of, Specialization key)
-      : program(std::move(of)), specialization(std::move(key)) {}
+      : program(std::move(of)), specialization(std::move(key)), choice(program->choice_for(specialization)) {}
 
   bool pending() const { return state < State::kReady; }
 
   std::shared_ptr<const Program> program;
   Specialization specialization;
+  const Choice* choice;  // Null for source.
   State state = State::kCompiling;
   std::shared_ptr<const device::Module> module;
   // It waits for the grid before it, and so is safe under PDL.

@@ -227,7 +227,7 @@ TEST_P(CliRun, KeepsGoingPastMistakesThatChangeNothing) {
        "INVALID_ARGUMENT.*item 1"},
       {R"({"batch": [], "repeat": 0})", "INVALID_ARGUMENT.*repeat"},
       {R"({"launch": "lost"})", "NOT_FOUND.*lost.cu"},
-      {R"({"launch": "module"})", "UNIMPLEMENTED.*module.ptx"},
+      {R"({"launch": "module"})", "NOT_FOUND.*module.ptx"},
       {R"({"evict": "undeclared"})", "INVALID_ARGUMENT.*undeclared.*float"},
       {R"({"read": "overflowing"})", "INVALID_ARGUMENT.*values.1.: 128"},
       {R"({"read": "vast"})", "RESOURCE_EXHAUSTED.*vast"},

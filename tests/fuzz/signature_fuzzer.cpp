@@ -20,20 +20,20 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     return 0;
   }
 
-  std::vector<std::string> canonical;
+  const std::vector<std::string> canonical = signature->declarations();
+  std::size_t index = 0;
   std::uint64_t bytes = 0;
   for (const Param& param : signature->params()) {
     const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-    require(std::ranges::all_of(param.name, is_word) && std::isdigit(param.name.at(0)) == 0,
+    require(!param.is_declared() ||
+                (std::ranges::all_of(param.name, is_word) && std::isdigit(param.name.at(0)) == 0),
             "a name is safe in generated source");
-    require(signature->find(param.name) == canonical.size(), "names are unique");
+    require(signature->find(param.name) == index++, "names are unique");
     require(param.size > 0 && (!param.dynamic || param.has_hint()), "a parameter makes sense");
     bytes += param.is_passed() ? param.size : 0;
-    canonical.push_back(param.to_string());
   }
   require(canonical.size() == params.size() && bytes <= kMaxParamBytes, "all parameters are there, and fit");
   const auto again = Signature::parse(canonical);
-  require(again.ok() && std::ranges::equal(again->params(), canonical, {}, &Param::to_string),
-          "the canonical form parses to itself");
+  require(again.ok() && again->declarations() == canonical, "the canonical form parses to itself");
   return 0;
 }

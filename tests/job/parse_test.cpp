@@ -213,9 +213,12 @@ TEST(JobFiles, LimitsTheSizeOfAJob) {
   EXPECT_THAT(load_job(path, kEveryKey.size() - 1), FailsWith(Code::kResourceExhausted, "--max-job-bytes"));
 }
 
-TEST(JobFiles, RefusesCompiledModules) {
-  for (const char* name : {"k.ptx", "k.cubin", "k.fatbin"}) {
-    EXPECT_THAT(load_kernel({.source = name}), FailsWith(Code::kUnimplemented, "compiled module"));
+TEST(JobFiles, RefusesAFileThatIsOnlyNamedLikeAModule) {
+  const auto folder = must(TemporaryFolder::create());
+  for (const char* name : {"k.ptx", "k.cubin", "k.fatbin", "k.tilebc", "k.bundle"}) {
+    ASSERT_OK(write_file(folder.path() / name, "version https://git-lfs"));
+    EXPECT_THAT(load_kernel({.spec = {.file = name}, .source = folder.path() / name}),
+                refused("is not a module"));
   }
 }
 

@@ -7,6 +7,6 @@ if(CUDAToolkit_FOUND)
   gantry_embed(gantry_compile_nvrtc gantry::compile::nvrtc_header_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/headers
                FILES algorithm.h builtins.h cfloat.h cstddef.h cstdint.h math.h)
 else()
-  add_library(gantry_compile_nvrtc STATIC no_toolkit.cpp)
+  add_library(gantry_compile_nvrtc STATIC no_toolkit.cpp ptx.cpp)
 endif()
-target_link_libraries(gantry_compile_nvrtc PUBLIC gantry_compile_unit PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(gantry_compile_nvrtc PUBLIC gantry_compile_unit gantry_module PRIVATE ${CMAKE_DL_LIBS})

@@ -1,25 +1,12 @@
 #include "server/compile/nvrtc/variables.h"
 
-#include <boost/core/demangle.hpp>
 #include <vector>
 
 #include "common/errors.h"
+#include "common/module/entry.h"
 
 namespace gantry::compile {
 namespace {
-
-// The name as source would write it.
-std::string source_name(std::string_view symbol) {
-  std::string name(symbol);
-  if (symbol.starts_with("_Z")) name = boost::core::demangle(name.c_str());
-  for (const std::string_view hidden : {"_INTERNAL_", "(anonymous namespace)"}) {
-    for (std::size_t at = 0;
-         (at = name.find(hidden)) != std::string::npos && name.find("::", at) != std::string::npos;) {
-      name.erase(at, name.find("::", at) + 2 - at);
-    }
-  }
-  return name;
-}
 
 // Not so for string literals, or for the tables of a library such as cuRAND, which leaves out `const`.
 bool is_users(std::string_view name, const Unit& unit) {
@@ -50,7 +37,7 @@ Status refuse_mutable_variables(const Ptx& ptx, const Unit& unit, const Probe& p
   std::string questions;
   for (const Ptx::Variable& variable : ptx.variables()) {
     if (variable.constant_bank && variable.initialized) continue;
-    const std::string name = source_name(variable.symbol);
+    const std::string name = module::source_name(variable.symbol);
     const Ptx::Uses uses = ptx.uses(variable.symbol);
     if (variable.managed || uses.written) return refuse(variable, name);
     if (!is_users(name, unit) || (variable.initialized && !uses.any)) continue;
@@ -67,7 +54,7 @@ Status refuse_mutable_variables(const Ptx& ptx, const Unit& unit, const Probe& p
   GANTRY_TRY(log);
   for (std::size_t i = 0; i < doubtful.size(); ++i) {
     if (log->find(mark(i)) != std::string::npos)
-      return refuse(*doubtful[i], source_name(doubtful[i]->symbol));
+      return refuse(*doubtful[i], module::source_name(doubtful[i]->symbol));
   }
   return {};
 }

@@ -5,7 +5,9 @@
 #define GANTRY_SECOND_OF(first, second, ...) second
 #define GANTRY_SECOND(...) GANTRY_SECOND_OF(__VA_ARGS__)
 #define GANTRY_DIV(name) GANTRY_SECOND(GANTRY_HINT_##name, 1, 0)
-#define GANTRY_ASSUME(name) ::gantry_detail::assume<GANTRY_SECOND(GANTRY_HINT_##name, 1, 0)>(name, 0)
+#define GANTRY_ASSUME(name)                                        \
+  ::gantry_detail::assume<GANTRY_SECOND(GANTRY_HINT_##name, 1, 0), \
+                          GANTRY_SECOND(GANTRY_TENSOR_##name, 0, 0)>(name, 0)
 
 #ifdef __CUDACC_RTC__
 #define GANTRY_INLINE static __device__ __forceinline__
@@ -15,12 +17,12 @@
 
 namespace gantry_detail {
 
-template <int Divisor, typename T>
+template <int Divisor, unsigned long long, typename T>
 GANTRY_INLINE void assume(T* pointer, int) {
   if constexpr (Divisor > 1) (void)__builtin_assume_aligned((const void*)pointer, Divisor);
 }
 
-template <int Divisor, typename T, typename = decltype(T() & 1)>
+template <int Divisor, unsigned long long, typename T, typename = decltype(T() & 1)>
 GANTRY_INLINE void assume(T value, int) {
 #ifdef __CUDACC_RTC__
   if constexpr (Divisor > 1) __builtin_assume((value & (Divisor - 1)) == 0);
@@ -30,9 +32,7 @@ GANTRY_INLINE void assume(T value, int) {
 }
 
 // Another kernel of the file may give the name any type.
-template <int Divisor, typename T>
+template <int Divisor, unsigned long long, typename T>
 GANTRY_INLINE void assume(const T&, long) {}
 
 }  // namespace gantry_detail
-
-#undef GANTRY_INLINE

@@ -17,4 +17,4 @@ add_custom_command(OUTPUT ${fatbin}.inc BYPRODUCTS ${fatbin} DEPENDS transfer.cu
 add_library(gantry_device_cuda STATIC
   cuda_device.cpp enqueue.cpp memory.cpp module.cpp stream.cpp transfers.cpp ${fatbin}.inc)
 target_include_directories(gantry_device_cuda SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gantry_device_cuda PUBLIC gantry_device PRIVATE gantry_cuda_driver)
+target_link_libraries(gantry_device_cuda PUBLIC gantry_device PRIVATE gantry_cuda_driver gantry_module)

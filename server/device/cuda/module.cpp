@@ -1,17 +1,31 @@
 #include "server/device/cuda/module.h"
 
 #include "common/errors.h"
+#include "common/module/code.h"
+#include "common/module/entry.h"
 #include "server/device/cuda/enqueue.h"
 
 namespace gantry::device::cuda {
+namespace {
+
+bool is_about_the_code(CUresult result) {
+  return result == CUDA_ERROR_INVALID_IMAGE || result == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+         result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+         result == CUDA_ERROR_INVALID_SOURCE;
+}
+
+}  // namespace
 
 Result<std::unique_ptr<Module>> CudaModule::load(const Context& context, const Limits& limits,
                                                  std::string_view code, const std::string& symbol) {
   const Driver& cu = context.api();
   CUmodule handle = nullptr;
-  GANTRY_TRY(cu.check(cu.cuModuleLoadData(&handle, code.data()), "load the kernel"));
+  const CUresult result = cu.cuModuleLoadData(&handle, code.data());
+  if (const Status status = cu.check(result, "load the kernel"); !status.ok())
+    return is_about_the_code(result) ? Status(Code::kInvalidArgument, status.message()) : status;
   std::unique_ptr<CudaModule> module(new CudaModule(context, OwnedModule(handle, {&context})));
-  GANTRY_TRY(cu.check(cu.cuModuleGetFunction(&module->function_, handle, symbol.c_str()), "find the kernel"));
+  if (cu.cuModuleGetFunction(&module->function_, handle, symbol.c_str()) != CUDA_SUCCESS)
+    GANTRY_TRY(module->find_function(symbol));
   // Lazy loading would otherwise do this inside the first launch.
   GANTRY_TRY(cu.check(cu.cuFuncLoad(module->function_), "load the kernel"));
 
@@ -19,10 +33,12 @@ Result<std::unique_ptr<Module>> CudaModule::load(const Context& context, const L
   facts.max_threads = module->attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   facts.static_shared_bytes = module->attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   facts.registers = module->attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  facts.param_sizes = module->param_sizes();
   module->required_cluster_ = {module->attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                                module->attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
                                module->attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
-  facts.requires_cluster = volume(module->required_cluster_) != 0;
+  // The driver makes a cluster of each block of tile code, whatever the grid.
+  facts.requires_cluster = volume(module->required_cluster_) != 0 && !gantry::module::is_tile_code(code);
   GANTRY_TRY(
       cu.check(cu.cuFuncSetAttribute(module->function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                      static_cast<int>(limits.shared_bytes - facts.static_shared_bytes)),
@@ -33,6 +49,35 @@ Result<std::unique_ptr<Module>> CudaModule::load(const Context& context, const L
         "allow the kernel large clusters"));
   }
   return module;
+}
+
+Status CudaModule::find_function(const std::string& entry) {
+  const Driver& cu = context_.api();
+  unsigned count = 0;
+  GANTRY_TRY(cu.check(cu.cuModuleGetFunctionCount(&count, module_.get()), "list the module's kernels"));
+  std::vector<CUfunction> functions(count);
+  if (count != 0)
+    GANTRY_TRY(
+        cu.check(cu.cuModuleEnumerateFunctions(functions.data(), count, module_.get()), "list its kernels"));
+  std::vector<std::string> symbols;
+  for (CUfunction function : functions) {
+    const char* name = nullptr;
+    GANTRY_TRY(cu.check(cu.cuFuncGetName(&name, function), "name a kernel"));
+    symbols.emplace_back(name);
+  }
+  const auto symbol = module::find_entry(entry, symbols);
+  GANTRY_TRY(symbol);
+  return cu.check(cu.cuModuleGetFunction(&function_, module_.get(), symbol->c_str()), "find the kernel");
+}
+
+// The driver tells their number only by refusing the index after the last.
+std::vector<std::uint32_t> CudaModule::param_sizes() const {
+  std::vector<std::uint32_t> sizes;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  while (context_.api().cuFuncGetParamInfo(function_, sizes.size(), &offset, &size) == CUDA_SUCCESS)
+    sizes.push_back(size);
+  return sizes;
 }
 
 std::uint32_t CudaModule::attribute(CUfunction_attribute which) const {

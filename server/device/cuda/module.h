@@ -19,6 +19,9 @@ class CudaModule final : public Module {
  private:
   CudaModule(const Context& context, OwnedModule module) : context_(context), module_(std::move(module)) {}
 
+  // A fatbin that the driver has unpacked is the one kind of code whose symbols no compiler has seen.
+  Status find_function(const std::string& entry);
+  std::vector<std::uint32_t> param_sizes() const;
   std::uint32_t attribute(CUfunction_attribute which) const;
   // The most blocks that can run at once; 0 if the block or cluster fits nowhere.
   std::uint64_t resident_blocks(const Geometry& geometry, const Dim3& cluster) const;

@@ -1,0 +1,179 @@
+#include <google/protobuf/util/json_util.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/job/node.h"
+#include "common/files.h"
+#include "common/messages.h"
+#include "common/module/bundle.h"
+#include "common/module/code.h"
+#include "common/module/cubin.h"
+#include "common/module/entry.h"
+#include "common/module/manifest.h"
+
+namespace gantry::cli {
+namespace {
+
+using job::Node;
+
+struct Recipe {
+  v1::Bundle manifest;
+  std::vector<std::string> files;  // One for each variant.
+};
+
+std::string pack_string(const Node& node) { return node.string(); }
+
+std::uint32_t pack_u32(const Node& node) {
+  const auto bits = job::to_bits(ScalarType::kU32, node.number());
+  if (!bits.ok()) node.fail(bits.status().message());
+  return bits.ok() ? *bits : 0;
+}
+
+std::string pack_constant(const Node& node) {
+  const auto number = job::to_number(node.scalar());
+  if (!number.ok()) node.fail(number.status().message());
+  if (!number.ok()) return {};
+  // Without its point, -0.0 would be read as an integer and lose its sign.
+  const std::string text = format_number(*number);
+  return text == "-0" ? "-0.0" : text;
+}
+
+template <typename Field, typename Read>
+void take_list(const Node& node, Field* field, Read read) {
+  const auto values = node.list(read);
+  field->Add(values.begin(), values.end());
+}
+
+template <typename Field, typename Read>
+void take_map(const Node& node, Field* field, Read read) {
+  const auto values = node.map(read);
+  field->insert(values.begin(), values.end());
+}
+
+std::string take_variant(const Node& node, v1::BundleVariant& variant) {
+  node.allow_keys({"file", "entry", "hints", "constants", "disjoint", "args", "block", "cluster",
+                   "grid_counts_clusters", "shared_bytes", "cooperative", "waits", "scratch"});
+  variant.set_entry(node.optional("entry").string());
+  take_map(node.optional("hints"), variant.mutable_hints(), pack_u32);
+  take_map(node.optional("constants"), variant.mutable_constants(), pack_constant);
+  take_list(node.optional("disjoint"), variant.mutable_disjoint(), pack_string);
+  take_list(node.optional("args"), variant.mutable_args(), pack_string);
+  take_list(node.optional("block"), variant.mutable_block(), pack_u32);
+  take_list(node.optional("cluster"), variant.mutable_cluster(), pack_u32);
+  variant.set_grid_counts_clusters(node.optional("grid_counts_clusters").boolean());
+  variant.set_shared_bytes(pack_u32(node.optional("shared_bytes")));
+  variant.set_cooperative(node.optional("cooperative").boolean());
+  variant.set_waits(node.optional("waits").boolean());
+  take_map(node.optional("scratch"), variant.mutable_scratch(), pack_u32);
+  return node.required("file").string();
+}
+
+Result<Recipe> parse_recipe(std::string_view text) {
+  const auto json = job::parse_json(text);
+  GANTRY_TRY(json);
+  Status first_error;
+  const Node root(*json, first_error);
+  root.allow_keys({"name", "params", "variants"});
+  Recipe recipe;
+  recipe.manifest.set_name(root.required("name").string());
+  take_list(root.required("params"), recipe.manifest.mutable_params(), pack_string);
+  recipe.files = root.required("variants").list([&](const Node& node) {
+    return take_variant(node, *recipe.manifest.add_variants());
+  });
+  GANTRY_TRY(first_error);
+  return recipe;
+}
+
+// What a daemon would find, as far as it shows without a GPU or a compiler.
+Status check_variant(const Signature& signature, v1::BundleVariant variant, std::string_view code) {
+  GANTRY_TRY(module::architectures_of(code));
+  module::add_default_args(signature, module::is_tile_code(code), variant);
+  const auto parsed = module::parse_variant(signature, variant);
+  GANTRY_TRY(parsed);
+  const module::CodeKind kind = module::kind_of(code);
+  if (kind == module::CodeKind::kSource && variant.entry().empty()) return invalid("source needs an entry");
+  if (kind != module::CodeKind::kCubin) return {};
+  const auto cubin = module::Cubin::read(code).value();
+  const auto symbol = module::find_entry(variant.entry(), cubin.kernels());
+  GANTRY_TRY(symbol);
+  const auto sizes = cubin.param_sizes(*symbol);
+  return sizes ? parsed->check_params(*sizes) : Status();
+}
+
+Result<module::Bundle> check_bundle(std::string_view file) {
+  auto bundle = module::read_bundle(file);
+  GANTRY_TRY(bundle);
+  const v1::Bundle& manifest = bundle->manifest;
+  const auto signature = Signature::parse(std::vector(manifest.params().begin(), manifest.params().end()));
+  GANTRY_TRY(signature);
+  for (int i = 0; i < manifest.variants_size(); ++i) {
+    GANTRY_TRY(within(fmt::format("variants[{}]", i), check_variant(*signature, manifest.variants(i),
+                                                                    bundle->code_of(manifest.variants(i)))));
+  }
+  return bundle;
+}
+
+// With its keys sorted, so that the same input gives the same bytes.
+std::string manifest_text(const v1::Bundle& manifest) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  static_cast<void>(google::protobuf::util::MessageToJsonString(manifest, &text, options));
+  return nlohmann::json::parse(text).dump();
+}
+
+Result<std::string> pack(const std::filesystem::path& path, std::string_view text) {
+  auto recipe = parse_recipe(text);
+  GANTRY_TRY(recipe);
+  std::string code;
+  std::map<std::string, std::size_t> offsets;
+  for (int i = 0; i < recipe->manifest.variants_size(); ++i) {
+    const auto bytes = job::read_source_file(path.parent_path() / recipe->files[i]);
+    GANTRY_TRY(bytes);
+    GANTRY_TRY(module::check_file_name(*bytes, recipe->files[i]));
+    const auto [placed, is_new] = offsets.try_emplace(*bytes, code.size());
+    if (is_new) code += *bytes;
+    if (code.size() > job::kMaxSourceBytes)
+      return invalid("the files take more than {} bytes", job::kMaxSourceBytes);
+    recipe->manifest.mutable_variants(i)->set_offset(placed->second);
+    recipe->manifest.mutable_variants(i)->set_size(bytes->size());
+  }
+  return module::write_bundle(manifest_text(recipe->manifest), code);
+}
+
+// A reader, such as `gantry reload --watch`, sees the old file or the new one.
+Status replace_file(const std::filesystem::path& path, std::string_view bytes) {
+  std::error_code problem;
+  if (exists(path, problem) && !is_regular_file(symlink_status(path, problem)))
+    return write_file(path, bytes);
+  const std::filesystem::path partial = fmt::format("{}.{}.partial", path.string(), getpid());
+  Status status = write_file(partial, bytes);
+  if (status.ok() && rename(partial.c_str(), path.c_str()) != 0)
+    status = system_error("write " + path.string());
+  remove(partial, problem);
+  return status;
+}
+
+}  // namespace
+
+int pack_command(const PackOptions& options) {
+  auto file = job::read_source_file(options.input);
+  if (!file.ok()) return complain(file.status(), kExitUsage);
+  if (!options.show && module::kind_of(*file) != module::CodeKind::kSource) {
+    return complain(invalid("{} is {}; give a JSON file that lists the variants, or --show for a bundle",
+                            options.input, module::describe(module::kind_of(*file))),
+                    kExitUsage);
+  }
+  if (!options.show) file = pack(options.input, *file);
+  const auto bundle = file.ok() ? check_bundle(*file) : file.status();
+  if (!bundle.ok()) return complain(within(options.input, bundle.status()));
+  if (options.show) return conclude(nlohmann::json::parse(manifest_text(bundle->manifest)).dump(2));
+  if (const Status written = replace_file(options.output, *file); !written.ok()) return complain(written);
+  return conclude(fmt::format(
+      "packed {} into {}", counted(bundle->manifest.variants_size(), "variant", "variants"), options.output));
+}
+
+}  // namespace gantry::cli

@@ -1,0 +1,26 @@
+// Reading a binary file that may be cut short or damaged.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+namespace gantry::module {
+
+inline std::optional<std::string_view> slice(std::string_view bytes, std::uint64_t offset,
+                                             std::uint64_t size) {
+  if (offset > bytes.size() || size > bytes.size() - offset) return std::nullopt;
+  return bytes.substr(offset, size);
+}
+
+template <typename T>
+std::optional<T> read_at(std::string_view bytes, std::uint64_t offset) {
+  const auto part = slice(bytes, offset, sizeof(T));
+  if (!part) return std::nullopt;
+  T value;
+  std::memcpy(&value, part->data(), sizeof value);
+  return value;
+}
+
+}  // namespace gantry::module

@@ -1,0 +1,43 @@
+// As much of a cubin as it takes to check it without a GPU. Immutable, and safe on any bytes.
+#pragma once
+
+#include <optional>
+
+#include "common/module/code.h"
+
+namespace gantry::module {
+
+// Views the bytes, which must outlive it.
+class Cubin {
+ public:
+  // Refuses one with any part outside the file, which the driver would read: it is never told the size.
+  static Result<Cubin> read(std::string_view bytes);
+
+  Architecture architecture() const { return architecture_; }
+  // The symbols of its __global__ functions.
+  std::vector<std::string> kernels() const;
+  // The symbols of the variables in global memory that have no initial value.
+  std::vector<std::string> uninitialized_variables() const;
+  // Nothing if the file does not say in a form that is known here. The driver has the last word.
+  std::optional<std::vector<std::uint32_t>> param_sizes(std::string_view kernel) const;
+
+ private:
+  struct Section {
+    std::string_view name;
+    std::string_view bytes;
+  };
+  struct Symbol {
+    std::string_view name;
+    std::string_view section;
+    bool is_kernel;
+    bool is_variable;
+  };
+
+  std::vector<Symbol> symbols() const;
+  std::string_view section(std::string_view name) const;
+
+  Architecture architecture_;
+  std::vector<Section> sections_;
+};
+
+}  // namespace gantry::module

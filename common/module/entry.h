@@ -1,0 +1,19 @@
+// Finds a kernel among a compiled module's symbols. Pure functions. A symbol can be made to take the
+// demangler long, so the supervisor does not call them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "gantry/status.h"
+
+namespace gantry::module {
+
+// The name as source would write it, without a function's types: "ns::fill<float, 4>".
+std::string source_name(std::string_view symbol);
+
+// `entry` is a symbol or a source name, or empty for the only kernel. An error lists those that there are.
+Result<std::string> find_entry(std::string_view entry, std::span<const std::string> symbols);
+
+}  // namespace gantry::module

@@ -1,0 +1,15 @@
+// Checks one variant of a bundle's manifest against the kernel's declaration. Pure functions.
+#pragma once
+
+#include "common/module/prebuilt.h"
+#include "gantry/v1/bundle.pb.h"
+
+namespace gantry::module {
+
+// Gives a variant that lists no `args` every parameter but the constants. For tile code, a tensor is its
+// address and then its extents and strides as i32.
+void add_default_args(const Signature& signature, bool is_tile_code, v1::BundleVariant& variant);
+
+Result<Prebuilt> parse_variant(const Signature& signature, const v1::BundleVariant& variant);
+
+}  // namespace gantry::module

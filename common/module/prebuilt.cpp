@@ -1,0 +1,69 @@
+#include "common/module/prebuilt.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/errors.h"
+
+namespace gantry::module {
+namespace {
+
+using Kind = Assumption::Kind;
+
+bool follows(const Assumption& wanted, const Assumption& known) {
+  if (wanted.param != known.param) return false;
+  if (known.kind == Kind::kEquals) return wanted.holds_for(known.value);
+  if (known.kind != wanted.kind) return false;
+  return known.kind == Kind::kDisjoint ||
+         (wanted.holds_for(known.value) && wanted.holds_for(known.value + known.span));
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> Prebuilt::values(const Signature& signature) const {
+  std::vector<std::uint64_t> result;
+  for (const Param& param : signature.params()) result.push_back(param.has_hint() ? 1 : 0);
+  for (const Assumption& assumption : assumptions) {
+    std::uint64_t& value = result[assumption.param];
+    if (!signature.params()[assumption.param].is_passed() || assumption.kind == Kind::kDivisible) {
+      value = assumption.value;
+    } else if (assumption.kind == Kind::kEquals) {
+      value = assumption.value == 1 ? kEqualsOne : Hint::infer(assumption.value).divisor();
+    }
+  }
+  return result;
+}
+
+std::uint32_t Prebuilt::strength() const {
+  std::uint32_t total = 0;
+  for (const Assumption& assumption : assumptions) {
+    if (assumption.kind == Kind::kDisjoint) ++total;
+    if (assumption.kind == Kind::kDivisible) total += std::countr_zero(assumption.value);
+    // Above every divisor that it has.
+    if (assumption.kind == Kind::kEquals)
+      total += Hint::one().strength() + std::countr_zero(assumption.value | 1U << Hint::kMaxLog2);
+  }
+  return total;
+}
+
+bool Prebuilt::implies(const Prebuilt& other) const {
+  return std::ranges::all_of(other.assumptions, [&](const Assumption& wanted) {
+    return std::ranges::any_of(assumptions, [&](const Assumption& known) { return follows(wanted, known); });
+  });
+}
+
+Status Prebuilt::check_params(std::span<const std::uint32_t> sizes) const {
+  if (sizes.size() != args.size()) {
+    return invalid("the declaration passes {} parameters, but the compiled kernel takes {}{}", args.size(),
+                   sizes.size(), sizes.empty() ? "" : fmt::format(", of {} bytes", fmt::join(sizes, ", ")));
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] == args[i].as.declared_size()) continue;
+    return invalid("'{}' is declared with {} bytes, but parameter {} of the compiled kernel has {}",
+                   args[i].text, args[i].as.declared_size(), i + 1, sizes[i]);
+  }
+  return {};
+}
+
+}  // namespace gantry::module

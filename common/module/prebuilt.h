@@ -1,0 +1,70 @@
+// One variant of a bundle, checked against the kernel's declaration: what it assumes of a launch, what it is
+// passed, and how it is launched. A compiled module on its own is a bundle of one. Plain data.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/hint.h"
+#include "common/signature.h"
+#include "gantry/launch.h"
+
+namespace gantry::module {
+
+struct Assumption {
+  enum class Kind : std::uint8_t { kEquals, kDivisible, kDisjoint, kFits };
+
+  Kind kind = Kind::kEquals;
+  std::uint32_t param = 0;
+  // The bits that it equals, the divisor, or the bits of the lowest value that fits.
+  std::uint64_t value = 0;
+  // The highest value that fits, less the lowest.
+  std::uint64_t span = 0;
+  ScalarType narrow = ScalarType::kI32;  // What it fits.
+
+  // Not for kDisjoint, which takes a whole tensor.
+  bool holds_for(std::uint64_t bits) const {
+    return kind == Kind::kDivisible ? (bits & (value - 1)) == 0 : bits - value <= span;
+  }
+};
+
+// One parameter of the compiled function.
+struct Passed {
+  std::string text;  // As the manifest has it.
+  // Its type as the function has it. It has a name only if it is a declared parameter.
+  Param as{};
+  // Where its value comes from: a parameter, or else literals[index].
+  bool is_literal = false;
+  std::uint32_t index = 0;
+};
+
+struct Scratch {
+  std::uint32_t param = 0;
+  std::uint32_t bytes_per_block = 0;
+};
+
+struct Prebuilt {
+  std::vector<Assumption> assumptions;  // Constants first.
+  std::vector<Passed> args;
+  std::vector<std::uint64_t> literals;
+  std::vector<Scratch> scratch;
+  std::optional<Dim3> block;
+  std::optional<Dim3> cluster;
+  bool grid_counts_clusters = false;
+  bool cooperative = false;
+  bool waits = false;
+  std::uint32_t shared_bytes = 0;
+
+  // One for each parameter: its hint's value, a constant's bits, or 0.
+  std::vector<std::uint64_t> values(const Signature& signature) const;
+  // Higher for one that assumes more.
+  std::uint32_t strength() const;
+  // Whether `other` holds for every launch that this one holds for.
+  bool implies(const Prebuilt& other) const;
+  // Compares `args` with the sizes of the compiled function's parameters.
+  Status check_params(std::span<const std::uint32_t> sizes) const;
+};
+
+}  // namespace gantry::module

@@ -1,0 +1,6 @@
+# The supervisor links this one too.
+add_library(gantry_assembler STATIC assembler.cpp)
+target_link_libraries(gantry_assembler PUBLIC gantry_module)
+
+add_library(gantry_compile_module STATIC module_compiler.cpp)
+target_link_libraries(gantry_compile_module PUBLIC gantry_assembler gantry_compile_nvrtc)

@@ -1,0 +1,27 @@
+// The program that makes a cubin of PTX or Tile IR: ptxas or tileiras. Safe from any thread.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "common/module/code.h"
+
+namespace gantry::compile {
+
+struct Assembler {
+  static bool is_needed_for(module::CodeKind kind) {
+    return kind == module::CodeKind::kPtx || kind == module::CodeKind::kTileIr;
+  }
+  // In CUDA_HOME, PATH or /usr/local/cuda. It looks afresh each time, and runs nothing.
+  static Result<Assembler> find(module::CodeKind kind);
+
+  // What it reads when it runs.
+  std::vector<std::filesystem::path> folders() const;
+
+  std::filesystem::path program;
+  // Differs between releases, and holds no path.
+  std::string version;
+};
+
+}  // namespace gantry::compile

@@ -1,0 +1,78 @@
+// A variant of a manifest beside the kernel's declaration.
+#include "common/module/manifest.h"
+
+#include "common/module/bundle.h"
+#include "tests/modules/code.h"
+
+namespace gantry::testing {
+namespace {
+
+Result<module::Prebuilt> variant_with(const std::string& members, bool is_tile_code = false) {
+  const std::vector<std::string> params{"tensor<f16, 1> x", "ptr p", "i64 n", "f32 a", "const u8 C"};
+  const Signature signature = must(Signature::parse(params));
+  const std::string file = bundle_of("", "code", {members});
+  v1::BundleVariant variant = must(module::read_bundle(file)).manifest.variants(0);
+  module::add_default_args(signature, is_tile_code, variant);
+  return module::parse_variant(signature, variant);
+}
+
+module::Prebuilt assuming(const std::string& constants, const std::string& rest = R"("entry": "k")") {
+  return must(variant_with(fmt::format(R"("constants": {{"C": "1"{}}}, {})", constants, rest)));
+}
+
+TEST(Manifest, NamesEachMistake) {
+  EXPECT_THAT(variant_with(R"("entry": "k")"), IsInvalid("constants: no value for 'C'"));
+  EXPECT_THAT(variant_with(R"("constants": {"C": "256"})"), IsInvalid("'C': 256 does not fit u8"));
+  EXPECT_THAT(variant_with(R"("constants": {"C": "1", "a": "1"})"),
+              IsInvalid("only a constant or an integer"));
+  const std::pair<std::string, std::string> cases[] = {
+      {R"("hints": {"m": 16})", "hints: 'm' is not a parameter (x, x.shape[0], x.strides[0], p, n, a, C)"},
+      {R"("hints": {"n": 24})", "not a power of two"},
+      {R"("hints": {"a": 2})", "only integers and pointers"},
+      {R"("scratch": {"n": 2})", "not a pointer"},
+      {R"("disjoint": ["p"])", "not a tensor"},
+      {R"("args": ["m"])", "'m' is not a parameter"},
+      {R"("args": ["i32 m"])", "it names no parameter"},
+      {R"("args": ["ptr 4096"])", "'4096' is not a parameter"},
+      {R"("args": ["u64 p"])", "it is declared 'ptr p'"},
+      {R"("args": ["ptr n"])", "it is declared 'i64 n'"},
+      {R"("args": ["f64 a"])", "only an integer can be passed as another type"},
+      {R"("args": ["int n"])", "must be ptr or a scalar type"},
+      {R"("args": ["i8 128"])", "does not fit i8"},
+      {R"("block": [32, 0])", "block: give 1 to 3 extents"},
+      {R"("grid_counts_clusters": true)", "needs a cluster"}};
+  for (const auto& [members, message] : cases)
+    EXPECT_THAT(variant_with(R"("constants": {"C": "1"}, )" + members), IsInvalid(message));
+}
+
+TEST(Manifest, IsCheckedAgainstTheSizesOfTheCompiledParameters) {
+  using Sizes = std::vector<std::uint32_t>;
+  EXPECT_OK(assuming("").check_params(Sizes{24, 8, 8, 4}));
+  EXPECT_OK(must(variant_with(R"("constants": {"C": "1"})", true)).check_params(Sizes{8, 4, 4, 8, 8, 4}));
+  const module::Prebuilt listed = assuming("", R"("args": ["ptr x", "i16 n", "C", "ptr 0"])");
+  EXPECT_OK(listed.check_params(Sizes{8, 2, 1, 8}));
+  EXPECT_THAT(listed.check_params(Sizes{8, 2}),
+              IsInvalid("passes 4 parameters, but the compiled kernel takes 2"));
+  EXPECT_THAT(listed.check_params(Sizes{8, 4, 1, 8}),
+              IsInvalid("'i16 n' is declared with 2 bytes, but parameter 2 of the compiled kernel has 4"));
+}
+
+TEST(Manifest, AVariantOutranksAndImpliesThoseThatAssumeLess) {
+  const module::Prebuilt ladder[] = {assuming(""), assuming("", R"("hints": {"n": 4})"),
+                                     assuming("", R"("hints": {"n": 256})"), assuming(R"(, "n": "512")"),
+                                     assuming(R"(, "n": "512")", R"("disjoint": ["x"])")};
+  for (std::size_t i = 0; i < std::size(ladder); ++i) {
+    for (std::size_t j = 0; j < std::size(ladder); ++j) {
+      EXPECT_EQ(ladder[i].implies(ladder[j]), i >= j) << i << " " << j;
+      EXPECT_EQ(ladder[i].strength() > ladder[j].strength(), i > j) << i << " " << j;
+    }
+  }
+  const auto passed_as = [](const std::string& type) {
+    return assuming("", R"("args": [")" + type + R"( n"])");
+  };
+  EXPECT_TRUE(passed_as("u8").implies(passed_as("i16")));
+  EXPECT_FALSE(passed_as("i8").implies(passed_as("u16")));
+}
+
+}  // namespace
+}  // namespace gantry::testing
