@@ -2,6 +2,7 @@
 # What the project's scripts share: the package list, and how to install and build. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+compilers_venv=${XDG_CACHE_HOME:-$HOME/.cache}/gantry/compilers
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -42,6 +43,14 @@ install_build_packages() {
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
     libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev \
     libgmock-dev libgtest-dev
+}
+
+# Triton, cuTile and tileiras, for the tests of the exporters. They take 1.3 GB.
+install_python_compilers() {
+  install_packages python3-venv
+  "$compilers_venv/bin/python" -c 'import pip' 2>/dev/null || python3 -m venv --clear "$compilers_venv"
+  "$compilers_venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    --requirement "$root/tests/python/requirements.txt"
 }
 
 # configure FOLDER [CMAKE_OPTION...]

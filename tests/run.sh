@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../deploy/common.sh"
 
 install_build_packages
+install_python_compilers
 configure "$root/build" -DGANTRY_TESTS=ON "$@"
 build "$root/build"
 ctest --test-dir "$root/build" --parallel 2 --output-on-failure --no-tests=error

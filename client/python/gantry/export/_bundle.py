@@ -1,0 +1,58 @@
+"""Writes version 1 of the bundle format, which docs/other-compilers.md describes."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_HEADER = struct.Struct("<8sIIQ32s")
+
+
+@dataclass
+class Variant:
+    code: bytes = b""
+    entry: str = ""
+    hints: dict[str, int] = field(default_factory=dict)
+    constants: dict[str, str] = field(default_factory=dict)
+    disjoint: list[str] = field(default_factory=list)
+    args: list[str] = field(default_factory=list)
+    block: list[int] = field(default_factory=list)
+    cluster: list[int] = field(default_factory=list)
+    grid_counts_clusters: bool = False
+    shared_bytes: int = 0
+    cooperative: bool = False
+    waits: bool = False
+    scratch: dict[str, int] = field(default_factory=dict)
+
+    def fix(self, name: str, value: float) -> None:
+        self.constants[name] = str(value).lower()
+
+
+def write_bundle(
+    path: str | os.PathLike[str], name: str, params: Sequence[str], variants: Sequence[Variant]
+) -> None:
+    code = bytearray()
+    offsets: dict[bytes, int] = {}
+    listed = []
+    for variant in variants:
+        if variant.code not in offsets:
+            offsets[variant.code] = len(code)
+            code += variant.code
+        facts = {key: value for key, value in dataclasses.asdict(variant).items() if value and key != "code"}
+        listed.append(facts | {"offset": offsets[variant.code], "size": len(variant.code)})
+    manifest = json.dumps({"name": name, "params": list(params), "variants": listed}, sort_keys=True).encode()
+    body = manifest + code
+    header = _HEADER.pack(b"\x89GANTRY\n", 1, len(manifest), len(code), hashlib.sha256(body).digest())
+
+    # A reader, such as `gantry reload --watch`, sees the old file or the new one.
+    final = Path(path).resolve()
+    partial = final.with_name(f"{final.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(header + body)
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)

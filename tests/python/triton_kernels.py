@@ -1,0 +1,76 @@
+"""Triton kernels as a model's author would write them."""
+
+import triton
+import triton.language as tl
+
+
+@triton.autotune([triton.Config({"TM": 64, "TN": 64, "TK": 32})], key=["m", "n", "k"])
+@triton.jit
+def matmul(
+    a, b, c, m, n, k, a_row, a_column, b_row, b_column, TM: tl.constexpr, TN: tl.constexpr, TK: tl.constexpr
+):
+    rows = (tl.program_id(0) * TM + tl.arange(0, TM))[:, None]
+    columns = (tl.program_id(1) * TN + tl.arange(0, TN))[None, :]
+    total = tl.zeros((TM, TN), tl.float32)
+    for first in range(0, k, TK):
+        inner = first + tl.arange(0, TK)
+        left = tl.load(a + rows * a_row + inner[None, :] * a_column, (rows < m) & (inner[None, :] < k), 0.0)
+        right = tl.load(
+            b + inner[:, None] * b_row + columns * b_column, (inner[:, None] < k) & (columns < n), 0.0
+        )
+        total = tl.dot(left, right, total)
+    tl.store(c + rows * n + columns, total, (rows < m) & (columns < n))
+
+
+@triton.jit
+def layer_norm(x, gain, bias, y, count, epsilon, WIDTH: tl.constexpr):
+    columns = tl.arange(0, WIDTH)
+    inside = columns < count
+    places = tl.program_id(0) * count + columns
+    values = tl.load(x + places, inside, 0.0)
+    centred = tl.where(inside, values - tl.sum(values) / count, 0.0)
+    scaled = centred * tl.rsqrt(tl.sum(centred * centred) / count + epsilon)
+    tl.store(y + places, scaled * tl.load(gain + columns, inside) + tl.load(bias + columns, inside), inside)
+
+
+@triton.jit
+def attention(q, k, v, out, tokens, scale, DEPTH: tl.constexpr, TILE: tl.constexpr):
+    """Causal. Each array is heads x tokens x DEPTH."""
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    head = tl.program_id(1) * tokens * DEPTH + tl.arange(0, DEPTH)[None, :]
+    queries = tl.load(q + head + rows[:, None] * DEPTH, rows[:, None] < tokens, 0.0)
+    peak = tl.full((TILE,), -1e30, tl.float32)
+    mass = tl.zeros((TILE,), tl.float32)
+    total = tl.zeros((TILE, DEPTH), tl.float32)
+    for tile in range(tl.program_id(0) + 1):
+        others = tile * TILE + tl.arange(0, TILE)
+        keys = tl.load(k + head + others[:, None] * DEPTH, others[:, None] < tokens, 0.0)
+        values = tl.load(v + head + others[:, None] * DEPTH, others[:, None] < tokens, 0.0)
+        scores = tl.where(rows[:, None] >= others[None, :], tl.dot(queries, tl.trans(keys)) * scale, -1e30)
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        weights, fade = tl.exp(scores - higher[:, None]), tl.exp(peak - higher)
+        mass = mass * fade + tl.sum(weights, 1)
+        total = tl.dot(weights.to(values.dtype), values, total * fade[:, None])
+        peak = higher
+    tl.store(out + head + rows[:, None] * DEPTH, total / mass[:, None], rows[:, None] < tokens)
+
+
+@triton.jit
+def add_after_wait(x, amount):
+    tl.extra.cuda.gdc_launch_dependents()
+    tl.extra.cuda.gdc_wait()
+    places = x + tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(places, tl.load(places) + amount)
+
+
+@triton.jit
+def add_by_descriptor(x, rows):
+    """A descriptor that is made on the device lives in Triton's scratch memory."""
+    tiles = tl.make_tensor_descriptor(x, [rows, 32], [32, 1], [16, 32])
+    tiles.store([tl.program_id(0) * 16, 0], tiles.load([tl.program_id(0) * 16, 0]) + 1)
+
+
+@triton.jit(do_not_specialize=["loose"])
+def every_kind(x, unused, flag, small: tl.int16, wide, loose, half: tl.float16, MODE: tl.constexpr = "add"):
+    if MODE == "add":
+        tl.store(x, tl.where(flag, small + wide + loose + half, 0))
