@@ -1,19 +1,41 @@
+add_subdirectory(proc)
+
 add_library(gantry_bench STATIC
   direct/recording.cpp
   direct/variants.cpp
   measure.cpp
+  mps.cpp
+  paced.cpp
+  peer.cpp
   report.cpp
   scenarios/chain.cpp
+  scenarios/chain_runs.cpp
   scenarios/chain_work.cpp
+  scenarios/copy.cpp
+  scenarios/dispatch.cpp
+  scenarios/echo.cpp
+  scenarios/echo_roles.cpp
+  scenarios/fallback.cpp
   scenarios/forward.cpp
+  scenarios/forward_plain.cpp
   scenarios/forward_work.cpp
+  scenarios/idle.cpp
   scenarios/miss.cpp
+  scenarios/neighbours.cpp
   scenarios/patched.cpp
+  scenarios/python.cpp
   scenarios/recovery.cpp
-  scenarios/single.cpp)
+  scenarios/scale.cpp
+  scenarios/single.cpp
+  scenarios/site.cpp
+  scenarios/tenants.cpp
+  scenarios/varying.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol
-  PRIVATE gantry_compile nlohmann_json::nlohmann_json)
+  PRIVATE gantry_compile gantry_proc gantry_proto_grpc gantry_worker nlohmann_json::nlohmann_json)
+gantry_embed(gantry_bench gantry::bench::python_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/scenarios FILES launchers.py)
+# These two have heavy headers that the rest do without.
+set_source_files_properties(scenarios/echo_roles.cpp scenarios/site.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(CUDAToolkit_FOUND)
   target_sources(gantry_bench PRIVATE direct/cuda_direct.cpp direct/cuda_program.cpp)
   target_link_libraries(gantry_bench PRIVATE gantry_cuda_driver)

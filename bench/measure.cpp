@@ -2,30 +2,36 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <thread>
 
 #include "common/errors.h"
 
 namespace gantry::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
-struct Samples {
-  std::vector<double> issue, total;
+// By nearest rank.
+double percentile(std::vector<double>& values, double fraction) {
+  const auto rank = static_cast<std::ptrdiff_t>(std::ceil(fraction * static_cast<double>(values.size()))) - 1;
+  std::ranges::nth_element(values, values.begin() + rank);
+  return values[rank];
+}
+
+// All that has been measured of one case.
+struct Record {
+  Samples samples;
+  std::vector<double> launcher;  // One for each block.
 };
 
-Status run_in_turn(const Contender& contender, std::vector<Samples>& samples, Clock::duration length) {
+Status run_in_turn(const Contender& contender, std::vector<Record>& records, Duration length,
+                   Duration pause) {
   const auto end = Clock::now() + length;
   do {
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-      const auto start = Clock::now();
-      GANTRY_TRY(contender.issue(i));
-      const auto issued = Clock::now();
-      GANTRY_TRY(contender.wait());
-      const auto done = Clock::now();
-      samples[i].issue.push_back(Microseconds(issued - start).count());
-      samples[i].total.push_back(Microseconds(done - start).count());
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      std::this_thread::sleep_for(pause);
+      GANTRY_TRY(records[i].samples.add_run(contender, i, Clock::now()));
     }
   } while (Clock::now() < end);
   return {};
@@ -41,26 +47,50 @@ Status check_each_case(const Contender& contender) {
   return {};
 }
 
-Status run_block(const Contender& contender, std::vector<Samples>& samples, const Schedule& schedule) {
-  const std::size_t last = samples.size() - 1;
+Result<double> launcher_microseconds(const Contender& contender, const Samples& samples) {
+  if (!contender.worker_seconds) return std::accumulate(samples.issue.begin(), samples.issue.end(), 0.0);
+  const auto seconds = contender.worker_seconds();
+  GANTRY_TRY(seconds);
+  return *seconds * 1e6;
+}
+
+Status run_block(const Contender& contender, std::vector<Record>& records, const Schedule& schedule) {
+  const std::size_t last = records.size() - 1;
   GANTRY_TRY(check_each_case(contender));
   GANTRY_TRY(contender.prepare(last));
   if (schedule.warm_up.count() > 0) {
-    std::vector<Samples> discarded(samples.size());
-    GANTRY_TRY(run_in_turn(contender, discarded, schedule.warm_up));
+    std::vector<Record> discarded(records.size());
+    GANTRY_TRY(run_in_turn(contender, discarded, schedule.warm_up, {}));
   }
-  GANTRY_TRY(run_in_turn(contender, samples, schedule.block));
+
+  const Samples& samples = records[last].samples;
+  const std::size_t runs_before = samples.total.size();
+  const auto before = launcher_microseconds(contender, samples);
+  GANTRY_TRY(before);
+  GANTRY_TRY(run_in_turn(contender, records, schedule.block, schedule.pause));
+  const auto after = launcher_microseconds(contender, samples);
+  GANTRY_TRY(after);
+  records[last].launcher.push_back((*after - *before) /
+                                   static_cast<double>(samples.total.size() - runs_before));
   return contender.check(last);
 }
 
-// By nearest rank.
-double percentile(std::vector<double>& values, double fraction) {
-  const auto rank = static_cast<std::ptrdiff_t>(std::ceil(fraction * static_cast<double>(values.size()))) - 1;
-  std::ranges::nth_element(values, values.begin() + rank);
-  return values[rank];
+}  // namespace
+
+Status Samples::add_run(const Contender& contender, std::size_t which, TimePoint start) {
+  GANTRY_TRY(contender.issue(which));
+  const TimePoint issued = Clock::now();
+  GANTRY_TRY(contender.wait());
+  const TimePoint done = Clock::now();
+  issue.push_back(Microseconds(issued - start).count());
+  total.push_back(Microseconds(done - start).count());
+  return {};
 }
 
-}  // namespace
+Timing Samples::summary(std::string name) {
+  return {std::move(name),         total.size(),           percentile(total, 0.5),
+          percentile(total, 0.99), percentile(issue, 0.5), percentile(total, 1)};
+}
 
 Result<bool> is_replayed(Client& client, const Batch& batch) {
   Ticket ticket = client.submit(batch, {.report = true});
@@ -69,25 +99,26 @@ Result<bool> is_replayed(Client& client, const Batch& batch) {
 }
 
 Result<std::vector<Timing>> measure(std::span<const Contender> contenders, const Schedule& schedule) {
-  std::vector<std::vector<Samples>> samples;
-  for (const Contender& contender : contenders) samples.emplace_back(contender.cases.size());
+  std::vector<std::vector<Record>> records;
+  for (const Contender& contender : contenders) records.emplace_back(contender.cases.size());
   for (int round = 0; round < schedule.rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
-      const Status ran = run_block(contenders[i], samples[i], schedule);
+      const Status ran = run_block(contenders[i], records[i], schedule);
       if (!ran.ok()) return within(contenders[i].cases.back(), ran);
     }
   }
 
   std::vector<Timing> timings;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
-    for (std::size_t which = 0; which < samples[i].size(); ++which) {
-      auto& [issue, total] = samples[i][which];
-      timings.push_back({contenders[i].cases[which], total.size(), percentile(total, 0.5),
-                         percentile(total, 0.99), percentile(issue, 0.5)});
-      if (!contenders[i].replays) continue;
-      const auto replayed = contenders[i].replays(which);
+    const Contender& contender = contenders[i];
+    for (std::size_t which = 0; which < records[i].size(); ++which) {
+      Timing& timing = timings.emplace_back(records[i][which].samples.summary(contender.cases[which]));
+      if (records[i].size() == 1 && (contender.worker_seconds || !contender.replays))
+        timing.launcher_us = percentile(records[i][which].launcher, 0.5);
+      if (!contender.replays) continue;
+      const auto replayed = contender.replays(which);
       GANTRY_TRY(replayed);
-      timings.back().replayed = *replayed;
+      timing.replayed = *replayed;
     }
   }
   return timings;

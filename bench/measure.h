@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "common/clock.h"
 #include "gantry/client.h"
 
 namespace gantry::bench {
@@ -29,6 +30,8 @@ struct Contender {
   std::function<Status(std::size_t)> check;
   // Runs the case once more, to ask whether the daemon replays it. Absent in process.
   std::function<Result<bool>(std::size_t)> replays{};
+  // The time that the daemon's worker has spent so far. For a contender of one case; it may be absent.
+  std::function<Result<double>()> worker_seconds{};
 };
 
 // For Contender::replays.
@@ -38,6 +41,8 @@ struct Schedule {
   int rounds;
   // Of each contender in each round. Every case is timed at least once.
   std::chrono::milliseconds warm_up, block;
+  // Of idleness, before each timed run.
+  std::chrono::milliseconds pause{};
 };
 
 struct Timing {
@@ -48,7 +53,20 @@ struct Timing {
   double p99_us = 0;
   // The median of issue() alone.
   double issue_us = 0;
+  double max_us = 0;
+  // What a run takes of the thread that launches it, the worker's or else the caller's: the median of the
+  // blocks' means. 0 if it was not measured.
+  double launcher_us = 0;
   std::optional<bool> replayed{};
+};
+
+// In microseconds, one of each for every run.
+struct Samples {
+  std::vector<double> issue, total;
+
+  // Runs one case. Its total counts from `start`.
+  Status add_run(const Contender& contender, std::size_t which, TimePoint start);
+  Timing summary(std::string name);
 };
 
 // One timing for each case of each contender, in order.

@@ -20,22 +20,36 @@ void Report::add_ratio(std::string key, std::string_view timing, std::string_vie
              fmt::format("{} / {}", timing, over));
 }
 
+void Report::add_launcher_ratio(std::string key, std::string_view timing, std::string_view over) {
+  add_figure(std::move(key), (*this)[timing].launcher_us / (*this)[over].launcher_us,
+             fmt::format("{} / {}, in the thread that launches", timing, over));
+}
+
 const Timing& Report::operator[](std::string_view name) const {
   return timings_.at(std::ranges::find(timings_, name, &Timing::name) - timings_.begin());
 }
 
-std::string Report::table() const {
+std::string Report::heading() const {
   std::string text = fmt::format("Device: {} ({})\n\n", device_.kind, device_.name);
-  text += fmt::format("{:<26} {:>11} {:>11} {:>9} {:>8}  {}\n", "Microseconds", "median", "p99", "to issue",
-                      "samples", "replayed");
-  for (const auto& [name, samples, median, p99, issue, replayed] : timings_) {
-    text += fmt::format("{:<26} {:>11.1f} {:>11.1f} {:>9.2f} {:>8}", name, median, p99, issue, samples);
+  text += fmt::format("{:<30} {:>9} {:>9} {:>9} {:>9} {:>9} {:>8}  {}\n", "Microseconds", "median", "p99",
+                      "max", "to issue", "launcher", "samples", "replayed");
+  return text;
+}
+
+std::string Report::news() {
+  const auto unshown = [](const auto& all, std::size_t& shown) {
+    return std::span(all).subspan(std::exchange(shown, all.size()));
+  };
+  std::string text;
+  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed] : unshown(timings_, timings_shown_)) {
+    text += fmt::format("{:<30} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.2f} {:>9} {:>8}", name, median, p99, most,
+                        issue, launcher > 0 ? fmt::format("{:.2f}", launcher) : "", samples);
     if (replayed) text += *replayed ? "  yes" : "  no";
     text += '\n';
   }
-  text += '\n';
-  for (const auto& [key, value, meaning] : figures_)
-    text += fmt::format("{:<26} {:>11.3f}  {}\n", key, value, meaning);
+  for (const auto& [key, value, meaning] : unshown(figures_, figures_shown_))
+    text += fmt::format("{:<30} {:>9.3f}  {}\n", key, value, meaning);
+  for (const auto& [what, why] : unshown(gaps_, gaps_shown_)) text += fmt::format("Not measured: {}: {}\n", what, why);
   return text;
 }
 
@@ -43,12 +57,15 @@ std::string Report::json() const {
   nlohmann::ordered_json report;
   report["device"] = {{"kind", device_.kind}, {"name", device_.name}};
   for (const Figure& figure : figures_) report[figure.key] = figure.value;
-  for (const auto& [name, samples, median, p99, issue, replayed] : timings_) {
+  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed] : timings_) {
     auto& time = report["times"][name];
-    time = {{"median_us", median}, {"p99_us", p99}, {"issue_us", issue}, {"samples", samples}};
+    time = {
+        {"median_us", median}, {"p99_us", p99}, {"max_us", most}, {"issue_us", issue}, {"samples", samples}};
+    if (launcher > 0) time["launcher_us"] = launcher;
     if (replayed) time["replayed"] = *replayed;
   }
-  return report.dump(2) + '\n';
+  for (const auto& [what, why] : gaps_) report["not_measured"][what] = why;
+  return report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace gantry::bench

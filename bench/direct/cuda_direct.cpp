@@ -24,6 +24,12 @@ class CudaDirect final : public Direct {
     return cu_.check(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
   }
 
+  bool under_mps() const override {
+    int enabled = 0;
+    cu_.cuDeviceGetAttribute(&enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device_);
+    return enabled != 0;
+  }
+
   Result<BufferView> allocate(std::size_t bytes) override {
     CUdeviceptr address = 0;
     GANTRY_TRY(cu_.check(cu_.cuMemAlloc(&address, bytes), "allocate device memory"));

@@ -41,6 +41,7 @@ class Direct {
   static Result<std::unique_ptr<Direct>> open(const std::string& target);
   virtual ~Direct() = default;
 
+  virtual bool under_mps() const = 0;
   virtual Result<BufferView> allocate(std::size_t bytes) = 0;
   // The view's handle is its address for the CPU too.
   virtual Result<BufferView> allocate_pinned(std::size_t bytes) = 0;

@@ -6,9 +6,11 @@ namespace gantry::bench {
 
 Status run_chain(const Bench& bench) {
   const Chain chain;
-  std::vector entries{chain_through(bench.shm, chain, "chain/shm"),
-                      chain_through(bench.grpc, chain, "chain/grpc")};
+  std::vector entries{chain_through(bench.daemon, chain, "chain/shm"), chain_through(bench.grpc, chain, "chain/grpc")};
   if (bench.direct != nullptr) {
+    entries.push_back(chain_through(bench.daemon, {.pdl = false}, "chain/shm/no_pdl"));
+    entries.push_back(
+        chain_through(bench.daemon, {.step = Chain::Step::kUnaware}, "chain/shm/inserted_wait"));
     for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop, Launcher::kGraph}) {
       entries.push_back(
           chain_in_process(*bench.direct, launcher, chain, fmt::format("chain/{}", to_string(launcher))));
@@ -20,8 +22,6 @@ Status run_chain(const Bench& bench) {
   const double client_us = report["chain/shm"].issue_us;
   report.add_figure("client_ns_per_launch", 1000 * client_us / static_cast<double>(chain.launches),
                     "building and submitting chain/shm");
-  report.add_figure("grpc_extra_us", report["chain/grpc"].median_us - report["chain/shm"].median_us,
-                    "chain/grpc - chain/shm");
   if (bench.direct == nullptr) return {};
   report.add_ratio("chain_speedup", "chain/loop", "chain/shm");
   report.add_ratio("chain_speedup_over_pdl", "chain/pdl_loop", "chain/shm");

@@ -1,22 +1,23 @@
-// The chain: dependent kernels of 16 blocks by 256 threads, each of which adds a scalar to 4,096 floats.
+// The chain as a contender.
 #pragma once
 
-#include <cstddef>
 #include <string>
 
 #include "bench/direct/direct.h"
 #include "bench/measure.h"
+#include "bench/scenarios/chain_runs.h"
+#include "client/src/local_daemon.h"
 
 namespace gantry::bench {
 
-struct Chain {
-  std::size_t launches = 48;
-  // How many of them, evenly spread, get a new scalar each time.
-  std::size_t changing = 0;
-};
-
-// The client builds its batch anew each time, and that is timed too.
+// The client builds its batch anew each time, and that is timed too. The first run's variants are loaded.
 Result<Contender> chain_through(Client& client, const Chain& chain, const std::string& name);
+// The same with a client of its own.
+Result<Contender> chain_through(const ConnectOptions& options, const Chain& chain, const std::string& name);
+// The same, and the worker's time is measured. The daemon does nothing else meanwhile.
+Result<Contender> chain_through(const detail::LocalDaemon& daemon, const Chain& chain,
+                                const std::string& name);
+// Of the chain's changes, it follows only `changing`.
 Result<Contender> chain_in_process(Direct& direct, Launcher launcher, const Chain& chain,
                                    const std::string& name);
 

@@ -1,6 +1,7 @@
 // The example's forward pass: each rung by itself, and then hopping over the ladder.
 #include <cmath>
 
+#include "bench/scenarios/forward_plain.h"
 #include "bench/scenarios/forward_work.h"
 #include "bench/scenarios/scenarios.h"
 
@@ -41,16 +42,28 @@ Status run_forward(const Bench& bench) {
                           : example::Memory();
   GANTRY_TRY(memory);
 
+  const auto no_pdl = PlainPasses::build(bench.shm, *over_shm, PlainPasses::Without::kPdl);
+  GANTRY_TRY(no_pdl);
+  const auto no_hints =
+      bench.quick ? PlainPasses() : PlainPasses::build(bench.shm, *over_shm, PlainPasses::Without::kHints);
+  GANTRY_TRY(no_hints);
+
+  Bench each = bench;
+  each.schedule.rounds = std::min(bench.schedule.rounds, 3);
   for (const example::Rung& rung : ladder) {
     const Passes passes{"forward", {&rung, 1}, checker};
-    std::vector<Result<Contender>> entries{forward_through(bench.shm, *over_shm, passes, "shm"),
-                                           forward_through(bench.grpc, *over_grpc, passes, "grpc")};
+    std::vector<Result<Contender>> entries{
+        forward_through(bench.shm, *over_shm, passes, "shm"),
+        forward_through(bench.grpc, *over_grpc, passes, "grpc"),
+        forward_through(bench.shm, *over_shm, passes, "no_pdl", no_pdl->batches)};
+    if (!bench.quick)
+      entries.emplace_back(forward_through(bench.shm, *over_shm, passes, "no_hints", no_hints->batches));
     if (bench.direct != nullptr) {
       for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop, Launcher::kGraph}) {
         entries.push_back(forward_in_process(*bench.direct, launcher, *memory, passes));
       }
     }
-    GANTRY_TRY(bench.race(entries));
+    GANTRY_TRY(each.race(entries));
     if (bench.direct == nullptr) continue;
     bench.report.add_ratio(fmt::format("forward_speedup_{}", rung.positions), passes.name(rung, "loop"),
                            passes.name(rung, "shm"));

@@ -54,19 +54,23 @@ Result<example::Memory> allocate_model(Direct& direct, const example::Weights& w
 }
 
 Contender forward_through(Client& client, const example::Model& model, const Passes& passes,
-                          std::string_view how) {
-  std::vector<const Batch*> batches;
-  for (const example::Rung& rung : passes.rungs) batches.push_back(model.pass(rung.positions).value());
+                          std::string_view how, std::span<const Batch> batches) {
+  std::vector<const Batch*> chosen;
+  for (const example::Rung& rung : passes.rungs) {
+    const auto index =
+        std::ranges::find(model.ladder(), rung.positions, &example::Rung::positions) - model.ladder().begin();
+    chosen.push_back(batches.empty() ? model.pass(rung.positions).value() : &batches[index]);
+  }
   const auto ticket = std::make_shared<std::optional<Ticket>>();
   Contender contender =
       checked(passes, how, model.positions().data(), model.evaluations().data(),
               [&](auto poison) { return client.write(model.memory().evaluations, poison); });
-  contender.issue = [&client, batches, ticket](std::size_t i) {
-    *ticket = client.submit(*batches[i]);
+  contender.issue = [&client, chosen, ticket](std::size_t i) {
+    *ticket = client.submit(*chosen[i]);
     return Status();
   };
   contender.wait = [ticket] { return (*ticket)->wait(); };
-  contender.replays = [&client, batches](std::size_t i) { return is_replayed(client, *batches[i]); };
+  contender.replays = [&client, chosen](std::size_t i) { return is_replayed(client, *chosen[i]); };
   return contender;
 }
 

@@ -26,8 +26,9 @@ struct Passes {
 Result<example::Memory> allocate_model(Direct& direct, const example::Weights& weights,
                                        std::size_t positions);
 
+// `batches` has one for each of the model's rungs, or is empty for the model's own.
 Contender forward_through(Client& client, const example::Model& model, const Passes& passes,
-                          std::string_view how);
+                          std::string_view how, std::span<const Batch> batches = {});
 Result<Contender> forward_in_process(Direct& direct, Launcher launcher, const example::Memory& memory,
                                      const Passes& passes);
 

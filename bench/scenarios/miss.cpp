@@ -1,6 +1,4 @@
 // A launch whose variant is not loaded: compiled for the first time, and then read from the disk cache.
-#include <algorithm>
-
 #include "bench/scenarios/scenarios.h"
 #include "common/clock.h"
 
@@ -18,8 +16,7 @@ __global__ void mark(int* x, int n) {
 Result<Timing> time_misses(Client& client, const Kernel& kernel, Resolution expected) {
   const auto x = client.buffer<int>(1);
   GANTRY_TRY(x);
-  std::vector<double> issue;
-  std::vector<double> total;
+  Samples samples;
   for (int value = 1; value <= kMisses; ++value) {
     Batch batch;
     batch.launch(kernel, *x, 1, value);
@@ -28,9 +25,9 @@ Result<Timing> time_misses(Client& client, const Kernel& kernel, Resolution expe
       return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
     };
     Ticket ticket = client.submit(batch, {.report = true});
-    issue.push_back(elapsed());
+    samples.issue.push_back(elapsed());
     GANTRY_TRY(ticket.wait());
-    total.push_back(elapsed());
+    samples.total.push_back(elapsed());
 
     int written = 0;
     GANTRY_TRY(client.read(*x, std::span(&written, 1)));
@@ -40,10 +37,7 @@ Result<Timing> time_misses(Client& client, const Kernel& kernel, Resolution expe
                    value, to_string(resolved), written);
     }
   }
-  std::ranges::sort(issue);
-  std::ranges::sort(total);
-  return Timing{fmt::format("miss/{}", to_string(expected)), total.size(), total[kMisses / 2], total.back(),
-                issue[kMisses / 2]};
+  return samples.summary(fmt::format("miss/{}", to_string(expected)));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace gantry::bench {
 
 Status run_patched(const Bench& bench) {
   const Chain chain{.changing = 8};
-  std::vector entries{chain_through(bench.shm, chain, "patched/shm")};
+  std::vector entries{chain_through(bench.daemon, chain, "patched/shm")};
   if (bench.direct != nullptr)
     entries.push_back(chain_in_process(*bench.direct, Launcher::kGraph, chain, "patched/graph"));
   GANTRY_TRY(bench.race(entries));

@@ -74,14 +74,6 @@ struct Bystander {
   }
 };
 
-Result<v1::GetStatusResponse> await_standby(const detail::LocalDaemon& daemon) {
-  for (const TimePoint end = Clock::now() + 60s; Clock::now() < end; std::this_thread::sleep_for(20ms)) {
-    auto status = detail::get_status(daemon.options());
-    if (!status.ok() || status->standby_ready()) return status;
-  }
-  return error(Code::kDeadlineExceeded, "no standby became ready");
-}
-
 Result<double> time_one_fault(std::vector<Bystander>& bystanders, Client& culprit, const Batch& trap) {
   GANTRY_TRY(culprit.specialize(trap).wait());
   std::atomic<bool> faulted = false;
@@ -133,6 +125,14 @@ Result<std::vector<double>> time_faults(const detail::LocalDaemon& daemon,
 }
 
 }  // namespace
+
+Result<v1::GetStatusResponse> await_standby(const detail::LocalDaemon& daemon) {
+  for (const TimePoint end = Clock::now() + 60s; Clock::now() < end; std::this_thread::sleep_for(20ms)) {
+    auto status = detail::get_status(daemon.options());
+    if (!status.ok() || status->standby_ready()) return status;
+  }
+  return error(Code::kDeadlineExceeded, "no standby became ready");
+}
 
 Status run_recovery(const Bench& bench) {
   // Each fault is to be a first one, and a disk cache would hide a variant that was lost.

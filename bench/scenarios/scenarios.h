@@ -6,8 +6,10 @@
 #include "bench/direct/direct.h"
 #include "bench/measure.h"
 #include "bench/report.h"
+#include "client/src/local_daemon.h"
 #include "common/errors.h"
 #include "gantry/client.h"
+#include "gantry/v1/admin.pb.h"
 
 namespace gantry::bench {
 
@@ -18,6 +20,20 @@ struct Bench {
   Direct* direct;
   Schedule schedule;
   Report& report;
+  // The one that the two clients use.
+  detail::LocalDaemon& daemon;
+  // Shortens and shrinks everything, to show only that it works.
+  bool quick;
+
+  // Another daemon on the same device, with no standby.
+  Result<detail::LocalDaemon> start_daemon(std::vector<std::string> flags = {}) const {
+    flags.emplace_back("--no-standby");
+    return detail::LocalDaemon::start(shm.device().kind, flags);
+  }
+  // Between the runs of a Paced contender: several times what the chain takes.
+  Duration period() const { return std::chrono::microseconds(direct != nullptr ? 500 : 100'000); }
+  // How long a scenario watches for what would take `usual`.
+  Duration span(Duration usual) const { return quick ? usual / 20 : usual; }
 
   // Adds the timings to the report. Fails if a contender could not be made.
   Status race(const std::vector<Result<Contender>>& entries) const {
@@ -33,12 +49,30 @@ struct Bench {
   }
 };
 
+Result<v1::GetStatusResponse> await_standby(const detail::LocalDaemon& daemon);
+
 Status run_chain(const Bench& bench);
 Status run_patched(const Bench& bench);
 Status run_single(const Bench& bench);
 Status run_forward(const Bench& bench);
+Status run_copy(const Bench& bench);
+Status run_dispatch(const Bench& bench);
+Status run_varying(const Bench& bench);
+Status run_site(const Bench& bench);
+Status run_echo(const Bench& bench);
+Status run_tenants(const Bench& bench);
 Status run_miss(const Bench& bench);
-// Kills workers, and so starts a daemon of its own.
+Status run_fallback(const Bench& bench);
+Status run_neighbours(const Bench& bench);
+Status run_idle(const Bench& bench);
+Status run_scale(const Bench& bench);
+Status run_python(const Bench& bench);
 Status run_recovery(const Bench& bench);
+
+// What a Peer that is this program does.
+using RoleArguments = std::span<const std::string>;
+Status play_tenant(RoleArguments arguments);
+Status play_echo_server(RoleArguments arguments);
+Status play_echo_client(RoleArguments arguments);
 
 }  // namespace gantry::bench

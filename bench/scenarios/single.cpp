@@ -6,7 +6,7 @@ namespace gantry::bench {
 
 Status run_single(const Bench& bench) {
   const Chain one{.launches = 1};
-  std::vector entries{chain_through(bench.shm, one, "single/shm")};
+  std::vector entries{chain_through(bench.daemon, one, "single/shm")};
   if (bench.direct != nullptr) {
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, one, "single/driver"));
     entries.push_back(chain_in_process(*bench.direct, Launcher::kGraph, one, "single/graph"));

@@ -6,5 +6,5 @@ add_executable(gantry-soak
   main.cpp
   soak.cpp
   work.cpp)
-target_link_libraries(gantry-soak PRIVATE gantry_client CLI11::CLI11)
+target_link_libraries(gantry-soak PRIVATE gantry_client gantry_proc CLI11::CLI11)
 add_dependencies(gantry-soak gantryd)

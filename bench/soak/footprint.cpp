@@ -2,14 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <sstream>
 
+#include "bench/proc/proc.h"
 #include "common/descriptor.h"
 #include "common/errors.h"
-#include "common/files.h"
 #include "common/process.h"
 
 namespace gantry::soak {
@@ -22,30 +19,15 @@ constexpr std::uint64_t kMemorySlackFactor = 1000;
 constexpr std::uint64_t kMemorySlackFactor = 1;
 #endif
 
-Result<std::uint64_t> status_field(pid_t process, const std::string& name) {
-  std::ifstream status(fmt::format("/proc/{}/status", process));
-  for (std::string word; status >> word;) {
-    if (std::uint64_t value = 0; word == name + ":" && status >> value) return value;
-  }
-  return error(Code::kNotFound, "/proc/{}/status has no {}", process, name);
-}
-
 }  // namespace
 
 Result<Footprint> footprint_of(pid_t process, const std::string& owner) {
-  const auto resident = status_field(process, "VmRSS");
-  GANTRY_TRY(resident);
-  const auto threads = status_field(process, "Threads");
-  GANTRY_TRY(threads);
-  const auto maps = read_file(fmt::format("/proc/{}/maps", process));
-  GANTRY_TRY(maps);
-  const std::uint64_t mappings = std::ranges::count(*maps, '\n');
-  const std::uint64_t descriptors =
-      std::ranges::distance(std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", process)));
-  return Footprint{{owner + " memory, KiB", *resident, (8 << 10) * kMemorySlackFactor},
-                   {owner + " descriptors", descriptors, 2},
-                   {owner + " mappings", mappings, 48 * kMemorySlackFactor},
-                   {owner + " threads", *threads, 8}};
+  if (!proc::is_running(process)) return error(Code::kNotFound, "the {} is gone", owner);
+  return Footprint{
+      {owner + " memory, KiB", proc::status_number(process, "VmRSS"), (8 << 10) * kMemorySlackFactor},
+      {owner + " descriptors", proc::descriptors(process), 2},
+      {owner + " mappings", proc::mappings(process), 48 * kMemorySlackFactor},
+      {owner + " threads", proc::status_number(process, "Threads"), 8}};
 }
 
 Result<Gauge> device_memory() {
@@ -66,8 +48,7 @@ Result<Gauge> device_memory() {
 }
 
 bool is_child_of(pid_t process, pid_t parent) {
-  const auto found = status_field(process, "PPid");
-  return found.ok() && std::cmp_equal(*found, parent);
+  return std::cmp_equal(proc::status_number(process, "PPid"), parent);
 }
 
 Status check_growth(const Footprint& before, const Footprint& after) {

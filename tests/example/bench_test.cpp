@@ -47,15 +47,22 @@ TEST(Measure, AWrongResultGivesNoTimes) {
 TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
   const auto folder = must(TemporaryFolder::create());
   const auto output = folder.path() / "report.json";
-  auto bench = must(Process::spawn(
-      {"sh", "-c", R"("$0" --json --device host >"$1")", beside_this_program("gantry-bench"), output}));
+  auto bench = must(Process::spawn({"sh", "-c", R"("$0" --json --quick --device host >"$1")",
+                                    beside_this_program("gantry-bench"), output}));
   ASSERT_EQ(bench.wait(), 0);
   const auto report = nlohmann::json::parse(must(read_file(output)));
   EXPECT_EQ(report.at("device").at("kind"), "host");
   EXPECT_FALSE(report.contains("chain_speedup"));
-  EXPECT_GT(report.at("recovery_ms"), 0);
-  for (const char* name :
-       {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm", "forward/1/grpc"}) {
+  EXPECT_FALSE(report.contains("not_measured"));
+  for (const char* key :
+       {"alternating_vs_single", "site_hit_ns", "tenants_shm_per_second", "miss_max_us", "no_miss_max_us",
+        "after_idle_us", "launches_480_worker_ns", "variants_10_ns", "clients_6_ns", "recovery_ms"}) {
+    EXPECT_GT(report.at(key), 0) << key;
+  }
+  for (const char* key : {"grpc_vs_echo", "idle_cpu_percent", "clients_6_kib"})
+    EXPECT_TRUE(report.at(key).is_number()) << key;
+  for (const char* name : {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm",
+                           "forward/1/grpc", "echo/blocking", "echo/spinning", "beside/floods"}) {
     const auto& time = report.at("times").at(name);
     EXPECT_GT(time.at("median_us"), 0) << name;
     EXPECT_GE(time.at("p99_us"), time.at("median_us")) << name;

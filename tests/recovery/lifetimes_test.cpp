@@ -51,7 +51,8 @@ TEST_P(Lifetimes, AThousandClientsThatEndAtAnyMomentLeakNothing) {
   };
   const pid_t supervisor = daemon().process().pid();
   come_and_go(100);
-  ASSERT_TRUE(eventually([&] { return children_of(supervisor).size() == 1; })) << "no compiler is running";
+  ASSERT_TRUE(eventually([&] { return proc::children_of(supervisor).size() == 1; }))
+      << "no compiler is running";
   const Footprint before = footprint_of_family(supervisor);
   come_and_go(1000);
   Footprint after;
@@ -76,7 +77,7 @@ TEST_P(Lifetimes, AKilledDaemonTakesItsChildrenAndNeedsNoCleanUp) {
   Client client = must(gantry::connect(where));
   const Kernel nap = must(client.kernel(nap_spec()));
   launch(client, nap, 0);
-  const std::vector<pid_t> children = children_of(process.pid());
+  const std::vector<pid_t> children = proc::children_of(process.pid());
   EXPECT_EQ(children.size(), 2);
   Ticket ticket = client.submit(batch_of(nap, 20'000));
 
@@ -84,7 +85,7 @@ TEST_P(Lifetimes, AKilledDaemonTakesItsChildrenAndNeedsNoCleanUp) {
   process.wait();
   EXPECT_EQ(ticket.wait().code(), Code::kUnavailable);
   EXPECT_EQ(client.buffer<int>(1).status().code(), Code::kUnavailable);
-  EXPECT_TRUE(eventually([&] { return std::ranges::none_of(children, is_running); }));
+  EXPECT_TRUE(eventually([&] { return std::ranges::none_of(children, proc::is_running); }));
   process = start_daemon();
   EXPECT_OK(Counter(must(gantry::connect(where))).count());
 }

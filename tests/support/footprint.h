@@ -5,7 +5,8 @@
 
 #include <cstdint>
 #include <ostream>
-#include <vector>
+
+#include "bench/proc/proc.h"
 
 namespace gantry::testing {
 
@@ -20,8 +21,6 @@ struct Footprint {
 
 std::ostream& operator<<(std::ostream& out, const Footprint& footprint);
 
-std::vector<pid_t> children_of(pid_t process);
-bool is_running(pid_t process);
 // Of the process and its children.
 Footprint footprint_of_family(pid_t process);
 
