@@ -1,6 +1,7 @@
 #include "server/frontend/grpc_server.h"
 
 #include <fcntl.h>
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -75,6 +76,8 @@ struct GrpcServer::Instance {
 
 GrpcServer::GrpcServer(supervisor::Supervisor& supervisor, supervisor::Admin& admin)
     : supervisor_(supervisor), admin_(admin) {
+  // Never undone: after large writes, shutting gRPC down waits up to 10 s for a polling thread.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }

@@ -17,7 +17,8 @@ TimePoint deadline_of(const v1::Submit& submit, TimePoint arrival) {
   constexpr std::chrono::microseconds kUnit(1);
   if (allowed == 0 || std::cmp_greater_equal(allowed, (TimePoint::max() - arrival) / kUnit))
     return TimePoint::max();
-  return arrival + static_cast<std::int64_t>(allowed) * kUnit;
+  // A client whose deadline has passed sends 1.
+  return arrival + static_cast<std::int64_t>(allowed - 1) * kUnit;
 }
 
 void describe(const BatchReport& report, v1::Finished& finished) {

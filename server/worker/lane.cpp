@@ -100,7 +100,8 @@ void Lane::take(TimePoint now) {
 }
 
 void Lane::admit(TimePoint now) {
-  if (now >= request_.deadline) return expire(now);
+  // `now` may be from before the batch came.
+  if (request_.deadline != TimePoint::max() && Clock::now() >= request_.deadline) return expire(now);
   const std::uint64_t aborted = ring().state().aborted.load(std::memory_order_relaxed);
   if (request_.seen_abort < aborted) {
     return refuse(

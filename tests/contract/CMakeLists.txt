@@ -9,7 +9,9 @@ gantry_add_test(contract
     hints_test.cpp
     protocol_test.cpp
     replay_test.cpp
+    scheduling_test.cpp
     tickets_test.cpp
+    transfers_test.cpp
   LIBRARIES gantry_test_support gantry_proto_grpc)
 
 # The public headers need no exceptions, and nothing beyond the standard library.

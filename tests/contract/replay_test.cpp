@@ -58,10 +58,10 @@ TEST_P(Replay, BuildsNothingForShapesThatNeverRepeat) {
   Client client = connect();
   const Kernel add = must(client.kernel(add_spec()));
   const auto x = must(client.buffer<int>(1));
+  const auto y = must(client.buffer<int>(1));
   for (int i = 0; i < 300; ++i) {
-    Batch batch;
-    batch.fill(x, i);
-    batch.launch(add, x, 1, 1);
+    Batch batch = batch_of(add, x, 1, 1);
+    for (int bit = 0; bit < 9; ++bit) (i >> bit) % 2 == 0 ? batch.fill(y, 0) : batch.copy(x, y);
     run(client, batch);
   }
   EXPECT_THAT(contents(client, x), ElementsAre(300));

@@ -125,7 +125,7 @@ class Target {
   }
 
   Rig rig_{8, true};
-  std::array<Rig::Client*, 2> clients_{&rig_.add_client(false), &rig_.add_client(true)};
+  std::array<Rig::Client*, 2> clients_{&rig_.add_client(), &rig_.add_client({.fallback = true})};
   std::atomic<wire::Slot*> current_ = area(*clients_[0]).slots.data();
   std::jthread racer_;
 };

@@ -25,7 +25,7 @@ class CheckedCache {
     };
     for (std::size_t i = 0; i < kClients; ++i) {
       model_.clients.push_back({.fallback = i == 0});
-      clients_.push_back(&rig_.add_client(i == 0));
+      clients_.push_back(&rig_.add_client({.fallback = i == 0}));
       for (std::size_t site = 0; site < kSites; ++site) {
         const auto program = any_program();
         model_.clients[i].sites.push_back({program->digest});

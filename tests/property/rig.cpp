@@ -29,12 +29,12 @@ worker::LaunchSite& Rig::Client::site(std::uint64_t handle) const {
 Rig::Rig(std::size_t max_variants, bool replay)
     : cache(*this, max_variants, stats.epoch), shared_{device, cache, background_, stats, replay, SIZE_MAX} {}
 
-Rig::Client& Rig::add_client(bool fallback) {
+Rig::Client& Rig::add_client(worker::Lane::Options options) {
+  options.client = clients_.size() + 1;
   Rings rings = Rings::create();
   auto stream = device.create_stream(rings.consumer.state().signals, device::Priority::kNormal).value();
   auto lane = std::make_unique<worker::Lane>(
-      shared_, worker::Endpoint{std::move(rings.consumer), std::move(stream)},
-      worker::Lane::Options{.client = clients_.size() + 1, .fallback = fallback});
+      shared_, worker::Endpoint{std::move(rings.consumer), std::move(stream)}, options);
   clients_.push_back({std::move(rings.producer), std::move(rings.request_area), std::move(lane)});
   return clients_.back();
 }

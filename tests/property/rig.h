@@ -29,7 +29,9 @@ class Rig final : private worker::KernelCache::Listener {
 
   Rig(std::size_t max_variants, bool replay);
 
-  Client& add_client(bool fallback = false);
+  // It chooses the client's number.
+  Client& add_client(worker::Lane::Options options = {});
+  const worker::Shared& shared() const { return shared_; }
   // Each ends the compile of wanted[index]. A module's code is "DIGEST VALUE...".
   void load(std::size_t index, bool waits = false);
   void fail(std::size_t index);

@@ -53,6 +53,8 @@ void execute(const Op& op, std::unique_ptr<GridRunner>& runner) {
 
 }  // namespace
 
+HostStream::HostStream(Signals& signals) : signals_(signals) { sched_getaffinity(0, sizeof cpus_, &cpus_); }
+
 HostStream::~HostStream() {
   {
     const std::lock_guard lock(mutex_);
@@ -89,6 +91,7 @@ Status HostStream::signal(std::size_t index, std::uint64_t value) {
 
 void HostStream::serve() {
   pthread_setname_np(pthread_self(), "gantry-stream");
+  sched_setaffinity(0, sizeof cpus_, &cpus_);
   std::unique_ptr<GridRunner> runner;
   OpList taken;
   const auto has_news = [this] { return closing_ || !queued_.empty(); };

@@ -2,6 +2,8 @@
 // The caller and that thread share a lock, which neither holds while anything runs.
 #pragma once
 
+#include <sched.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -13,7 +15,7 @@ namespace gantry::device::host {
 
 class HostStream final : public Stream {
  public:
-  explicit HostStream(Signals& signals) : signals_(signals) {}
+  explicit HostStream(Signals& signals);
   ~HostStream() override;
 
   Status run(const Op& op) override;
@@ -27,6 +29,7 @@ class HostStream final : public Stream {
   void serve();
 
   Signals& signals_;
+  cpu_set_t cpus_{};  // Its creator's. The thread that first uses it may be pinned.
   std::mutex mutex_;
   std::condition_variable changed_;
   OpList queued_;
