@@ -40,7 +40,7 @@ install_build_packages() {
   install_packages \
     ccache cmake g++ ninja-build pkgconf \
     "libboost$boost-dev" "libboost-context$boost-dev" \
-    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
+    grpc-proto libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
     libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev \
     libgmock-dev libgtest-dev
 }

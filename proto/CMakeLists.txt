@@ -1,13 +1,15 @@
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
-# gantry_add_protos(TARGET [GRPC] FILES a.proto ...) makes a library of the generated code.
-# File names are relative to proto/, or to the project's root when they lie elsewhere.
+# gantry_add_protos(TARGET [GRPC] [ROOT folder] FILES a.proto ...) makes a library of the generated code.
+# File names are relative to ROOT. It defaults to proto/ here, and to the project's root elsewhere.
 function(gantry_add_protos target)
-  cmake_parse_arguments(arg GRPC "" FILES ${ARGN})
+  cmake_parse_arguments(arg GRPC ROOT FILES ${ARGN})
   set(out ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
   set(root ${PROJECT_SOURCE_DIR})
-  if(CMAKE_CURRENT_SOURCE_DIR STREQUAL ${PROJECT_SOURCE_DIR}/proto)
+  if(arg_ROOT)
+    set(root ${arg_ROOT})
+  elseif(CMAKE_CURRENT_SOURCE_DIR STREQUAL ${PROJECT_SOURCE_DIR}/proto)
     set(root ${CMAKE_CURRENT_SOURCE_DIR})
   endif()
   set(sources)

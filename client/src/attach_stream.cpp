@@ -5,13 +5,12 @@
 
 #include <sys/eventfd.h>
 
-#include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <thread>
 
 #include "client/src/grpc_connection.h"
-#include "common/clock.h"
+#include "common/claim.h"
 #include "common/descriptor.h"
 
 namespace gantry::detail {
@@ -42,12 +41,12 @@ class GrpcStream final : public AttachStream {
   void write(v1::AttachRequest request) override {
     const std::lock_guard lock(mutex_);
     if (closed_) return;
-    if (!asleep_) claim();
+    if (!asleep_) claim_.extend(kClaimTime);
     outbox_.push_back(std::move(request));
     while (writing_ && take_event()) {
     }
     proceed();
-    if (!outbox_.empty()) release();
+    if (!outbox_.empty()) claim_.end();
   }
 
   Result<std::optional<v1::AttachResponse>> read() override {
@@ -55,7 +54,7 @@ class GrpcStream final : public AttachStream {
       return std::nullopt;
     const std::lock_guard lock(mutex_);
     if (!asleep_) {
-      claim();
+      claim_.extend(kClaimTime);
       // A read starts only now, and not when the last one ended, since nobody is waiting for it yet.
       if (!has_news_) proceed();
       if (!has_news_) take_event();
@@ -73,7 +72,7 @@ class GrpcStream final : public AttachStream {
     eventfd_t count = 0;
     if (end_.ok()) eventfd_read(event_.get(), &count);
     asleep_ = true;
-    release();
+    claim_.end();
   }
 
   int descriptor() const override { return event_.get(); }
@@ -83,14 +82,6 @@ class GrpcStream final : public AttachStream {
     void* tag = nullptr;
     bool ok = false;
   };
-
-  void claim() { claimed_until_.store(Clock::now() + kClaimTime, std::memory_order_relaxed); }
-
-  void release() {
-    const std::lock_guard lock(claim_mutex_);
-    claimed_until_ = TimePoint();
-    released_.notify_one();
-  }
 
   // False if there is none now, or if the stand-in will take it.
   bool take_event() {
@@ -105,9 +96,9 @@ class GrpcStream final : public AttachStream {
 
   void stand_in() {
     while (true) {
-      await_release();
+      claim_.await_end();
       std::unique_lock lock(mutex_);
-      for (proceed(); end_.ok() && (!outbox_.empty() || Clock::now() >= claimed_until_.load()); proceed()) {
+      for (proceed(); end_.ok() && (!outbox_.empty() || !claim_.holds()); proceed()) {
         standing_in_ = true;
         lock.unlock();
         Event event;
@@ -118,12 +109,6 @@ class GrpcStream final : public AttachStream {
       standing_in_ = false;
       if (!end_.ok()) return;
     }
-  }
-
-  // On a lock of its own, since a spinning client nearly always holds the other.
-  void await_release() {
-    std::unique_lock lock(claim_mutex_);
-    for (TimePoint until; (until = claimed_until_.load()) > Clock::now();) released_.wait_until(lock, until);
   }
 
   // Starts what can start. The stand-in may be waiting meanwhile.
@@ -186,9 +171,7 @@ class GrpcStream final : public AttachStream {
   std::atomic<bool> has_news_ = false;
   std::atomic<bool> standing_in_ = false;
 
-  std::mutex claim_mutex_;
-  std::condition_variable released_;
-  std::atomic<TimePoint> claimed_until_{};
+  Claim claim_;
   std::thread stand_in_;
 };
 

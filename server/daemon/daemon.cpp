@@ -28,7 +28,7 @@ class Daemon {
     loop_.post([this] {
       supervisor_.start(frontend::user_identity(geteuid()), [this](const Status& started) {
         failure_ = started.ok() ? listen() : started;
-        if (!failure_.ok()) loop_.stop();
+        if (!failure_.ok()) grpc_.shut_down([this] { loop_.stop(); });
       });
     });
     loop_.run();

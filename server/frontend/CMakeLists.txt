@@ -1,8 +1,15 @@
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
+
+gantry_add_protos(gantry_proto_health GRPC ROOT ${GRPC_PROTO_DIR} FILES grpc/health/v1/health.proto)
+target_link_libraries(gantry_proto_health PUBLIC PkgConfig::grpc)
 
 add_library(gantry_frontend STATIC
+  call_pump.cpp
   encode_items.cpp
+  grpc_health.cpp
   grpc_server.cpp
+  grpc_service.cpp
   local_socket.cpp
   relay.cpp
   remote_batches.cpp
@@ -10,4 +17,4 @@ add_library(gantry_frontend STATIC
   tcp_access.cpp
   warm_plan.cpp
   warmer.cpp)
-target_link_libraries(gantry_frontend PUBLIC gantry_supervisor PRIVATE gantry_worker gantry_proto_grpc ${GRPC_REFLECTION})
+target_link_libraries(gantry_frontend PUBLIC gantry_supervisor PRIVATE gantry_worker gantry_proto_grpc gantry_proto_health ${GRPC_REFLECTION})

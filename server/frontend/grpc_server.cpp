@@ -4,10 +4,12 @@
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include "server/frontend/grpc_call.h"
+#include "server/frontend/grpc_health.h"
 #include "server/frontend/grpc_service.h"
 #include "server/frontend/tcp_access.h"
 
@@ -29,74 +31,82 @@ void drop_silent_peers(grpc::ServerBuilder& builder, int keepalive_ms) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
 }
 
-}  // namespace
-
-// Ends every call with one error.
-class Refusal final : public grpc::CallbackGenericService {
+// Any call of a peer that is not admitted.
+class RefusedCall final
+    : public StreamCall<grpc::ByteBuffer, grpc::GenericServerAsyncReaderWriter, grpc::GenericServerContext> {
  public:
-  explicit Refusal(const Status& reason) : reason_(to_grpc(reason)) {}
-
-  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* /*call*/) override {
-    struct Reactor final : grpc::ServerGenericBidiReactor {
-      explicit Reactor(const grpc::Status& reason) { Finish(reason); }
-      void OnDone() override { delete this; }
-    };
-    return new Reactor(reason_);
+  RefusedCall(CallPump& pump, grpc::AsyncGenericService& methods, grpc::ServerCompletionQueue& queue)
+      : pump_(pump), methods_(methods), queue_(queue) {
+    methods.RequestCall(&context_, &responder_, &queue, &queue, arrival());
   }
 
  private:
-  grpc::Status reason_;
+  void on_arrival() override {
+    pump_.start<RefusedCall>(pump_, methods_, queue_);
+    end(not_admitted());
+  }
+
+  CallPump& pump_;
+  grpc::AsyncGenericService& methods_;
+  grpc::ServerCompletionQueue& queue_;
 };
 
+}  // namespace
+
 struct GrpcServer::Instance {
-  bool start(grpc::ServerBuilder& builder, supervisor::Supervisor& supervisor) {
-    const supervisor::Settings& settings = supervisor.services().settings;
-    if (service) builder.RegisterService(&*service);
-    if (refusal) builder.RegisterCallbackGenericService(&*refusal);
+  // With no way to identify a caller, it refuses them all.
+  bool start(GrpcServer& owner, grpc::ServerBuilder& builder, const Identify& identify) {
+    const supervisor::Settings& settings = owner.supervisor_.services().settings;
+    CallPump& pump = *owner.pump_;
+    auto events = builder.AddCompletionQueue();
+    grpc::ServerCompletionQueue& queue = *events;
+    builder.RegisterService(&health.emplace(pump, queue).methods());
+    if (identify) {
+      service.reset(new Service{owner.supervisor_, owner.admin_, pump, queue, identify});
+      builder.RegisterService(&service->methods);
+    } else {
+      builder.RegisterAsyncGenericService(&refusal);
+    }
     builder.SetMaxReceiveMessageSize(wire::kMaxRequestBytes);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, static_cast<int>(settings.keepalive.count()));
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                                static_cast<int>(settings.limits.clients) + kSpareStreams);
     server = builder.BuildAndStart();
-    if (server) set_serving(supervisor.serving());
-    return server != nullptr;
+    if (!server) return false;
+    pump.add(std::move(events));
+    set_serving(owner.supervisor_.serving());
+    health->await_calls();
+    service ? service->await_calls() : pump.start<RefusedCall>(pump, refusal, queue);
+    return true;
   }
 
-  void set_serving(bool serving) const {
-    server->GetHealthCheckService()->SetServingStatus(v1::GantryService::service_full_name(),
-                                                      serving && service);
-    server->GetHealthCheckService()->SetServingStatus(serving && service);
-  }
+  void set_serving(bool serving) { health->set_serving(serving && service); }
 
-  // It has one of the two.
-  std::optional<Service> service;
-  std::optional<Refusal> refusal;
+  std::optional<Health> health;
+  std::unique_ptr<Service> service;
+  grpc::AsyncGenericService refusal;
   std::unique_ptr<grpc::Server> server;
 };
 
 GrpcServer::GrpcServer(supervisor::Supervisor& supervisor, supervisor::Admin& admin)
-    : supervisor_(supervisor), admin_(admin) {
+    : supervisor_(supervisor),
+      admin_(admin),
+      pump_(std::make_unique<CallPump>(supervisor.services().loop, supervisor.services().settings.spin)) {
   // Never undone: after large writes, shutting gRPC down waits up to 10 s for a polling thread.
   grpc_init();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
-GrpcServer::~GrpcServer() = default;
+GrpcServer::~GrpcServer() { pump_->stop(); }
 
 void GrpcServer::serve(Descriptor socket, const Result<supervisor::Identity>& identity) {
   if (stopper_.joinable()) return;
   std::unique_ptr<Instance>& instance = instances_[identity.ok() ? identity->name : "refused"];
   if (!instance) {
     instance = std::make_unique<Instance>();
-    if (identity.ok()) {
-      instance->service.emplace(supervisor_, admin_,
-                                [known = *identity](const auto& /*call*/) { return known; });
-    } else {
-      instance->refusal.emplace(not_admitted());
-    }
     grpc::ServerBuilder builder;
-    instance->start(builder, supervisor_);
+    instance->start(*this, builder,
+                    identity.ok() ? Identify([known = *identity](const auto& /*call*/) { return known; }) : nullptr);
   }
   fcntl(socket.get(), F_SETFL, O_NONBLOCK);
   grpc::AddInsecureChannelFromFd(instance->server.get(), socket.release());
@@ -105,16 +115,16 @@ void GrpcServer::serve(Descriptor socket, const Result<supervisor::Identity>& id
 Result<Endpoint> GrpcServer::listen(Endpoint endpoint, const std::optional<TlsKeys>& keys,
                                     const Admission& admission) {
   auto instance = std::make_unique<Instance>();
-  instance->service.emplace(supervisor_, admin_, [admission](const grpc::CallbackServerContext& call) {
+  const auto identify = [admission](const grpc::ServerContext& call) {
     return identify_caller(call.auth_context().get(), admission);
-  });
+  };
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort(endpoint.to_string(),
                            keys ? mutual_tls(*keys, admission) : grpc::InsecureServerCredentials(), &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   drop_silent_peers(builder, static_cast<int>(supervisor_.services().settings.keepalive.count()));
-  if (!instance->start(builder, supervisor_)) {
+  if (!instance->start(*this, builder, identify)) {
     return error(Code::kUnavailable,
                  "cannot listen on {}; is the port in use, or the address not this machine's?",
                  endpoint.to_string());
@@ -129,6 +139,7 @@ void GrpcServer::set_serving(bool serving) {
 }
 
 void GrpcServer::shut_down(loop::Callback stopped) {
+  if (stopper_.joinable()) return;
   stopper_ = std::jthread([this, stopped = std::move(stopped)] {
     const auto deadline = std::chrono::system_clock::now() + std::chrono::seconds(1);
     for (const auto& [name, instance] : instances_) instance->server->Shutdown(deadline);

@@ -1,5 +1,4 @@
-// The gRPC service, with standard health and reflection. gRPC's threads only pass events to the event loop,
-// whose thread alone calls these methods.
+// The gRPC service, with standard health and reflection. Only the event loop's thread calls these methods.
 //
 // gRPC cannot tell who is at the other end of a Unix socket, so the daemon accepts those connections itself
 // and gives each to a server that exists for that one identity.
@@ -15,6 +14,8 @@
 
 namespace gantry::frontend {
 
+class CallPump;
+
 class GrpcServer {
  public:
   GrpcServer(supervisor::Supervisor& supervisor, supervisor::Admin& admin);
@@ -25,7 +26,8 @@ class GrpcServer {
   // On TCP, in plaintext if there are no keys. The result has the port that it took.
   Result<Endpoint> listen(Endpoint endpoint, const std::optional<TlsKeys>& keys, const Admission& admission);
   void set_serving(bool serving);
-  // Gives calls a moment to end, and then cancels them. The loop must run until `stopped` is posted to it.
+  // Gives calls a moment to end, and then cancels them. The loop must run until `stopped` is posted to it,
+  // and this must come before destruction.
   void shut_down(loop::Callback stopped);
 
  private:
@@ -33,6 +35,7 @@ class GrpcServer {
 
   supervisor::Supervisor& supervisor_;
   supervisor::Admin& admin_;
+  std::unique_ptr<CallPump> pump_;
   std::map<std::string, std::unique_ptr<Instance>> instances_;  // By identity, "tcp" or "refused".
   std::jthread stopper_;
 };

@@ -12,7 +12,7 @@ gantry_add_test(contract
     scheduling_test.cpp
     tickets_test.cpp
     transfers_test.cpp
-  LIBRARIES gantry_test_support gantry_proto_grpc)
+  LIBRARIES gantry_test_support gantry_proto_grpc gantry_proto_health)
 
 # The public headers need no exceptions, and nothing beyond the standard library.
 add_library(gantry_public_headers OBJECT public_headers.cpp)

@@ -2,9 +2,12 @@
 #include <google/protobuf/text_format.h>
 #include <grpcpp/create_channel.h>
 
+#include <csignal>
+
 #include "common/batch_writer.h"
 #include "common/text.h"
 #include "gantry/v1/service.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 #include "tests/support/kernels.h"
 #include "tests/support/raw_client.h"
 #include "tests/support/raw_grpc.h"
@@ -98,6 +101,37 @@ TEST_P(Protocol, HealthAndReflectionAreStandard) {
   EXPECT_THAT(
       call_raw(options(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", list_services),
       HasSubstr("gantry.v1.GantryService"));
+}
+
+TEST(Health, KnowsItsServicesAndAWatchSeesTheDaemonStop) {
+  using grpc::health::v1::HealthCheckResponse;
+  auto daemon = must(detail::LocalDaemon::start("host", {"--no-standby"}));
+  const auto stub = grpc::health::v1::Health::NewStub(grpc::CreateChannel(
+      "unix:" + daemon.options().runtime_dir + "/grpc.sock", grpc::InsecureChannelCredentials()));
+  grpc::health::v1::HealthCheckRequest request;
+  HealthCheckResponse response;
+  const auto check = [&](const char* service) {
+    grpc::ClientContext context;
+    request.set_service(service);
+    return stub->Check(&context, request, &response).error_code();
+  };
+  EXPECT_EQ(check("other"), grpc::NOT_FOUND);
+  EXPECT_EQ(check("gantry.v1.GantryService"), grpc::OK);
+  EXPECT_EQ(response.status(), HealthCheckResponse::SERVING);
+
+  grpc::ClientContext context;
+  const auto watch = stub->Watch(&context, request);
+  ASSERT_TRUE(watch->Read(&response));
+  EXPECT_EQ(response.status(), HealthCheckResponse::SERVING);
+  Client client = must(connect(daemon.options()));
+  const Gate gate(client);
+  client.submit(gate.batch());
+  daemon.process().kill(SIGTERM);
+  ASSERT_TRUE(watch->Read(&response));
+  EXPECT_EQ(response.status(), HealthCheckResponse::NOT_SERVING);
+  gate.open();
+  EXPECT_EQ(daemon.process().wait(), 0);
+  EXPECT_FALSE(watch->Read(&response));
 }
 
 Status outcome_of_last(wire::RingProducer& ring, std::uint64_t number) {

@@ -59,6 +59,31 @@ TEST_P(Tickets, EachKeepsItsOwnOutcomeInAnyOrder) {
   EXPECT_OK(client.submit(Batch()).wait());
 }
 
+// Machines with few CPUs spin only when told to. The plaintext port gives the daemon a second, idle queue.
+TEST_P(Tickets, SidesThatSpinAndSleepInTurnLoseNothing) {
+  using namespace std::chrono_literals;
+  start({"--no-standby", "--spin-us", "300", "--listen", "127.0.0.1:0", "--plaintext"});
+  ConnectOptions spinning = options();
+  spinning.spin = 300us;
+  Client client = must(gantry::connect(spinning));
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.host_buffer<int>(1));
+  const Batch batch = batch_of(add, x, 1, 1);
+  int sent = 0;
+  for (int round = 0; round < 60; ++round) {
+    for (int i = 0; i < round % 4; ++i, ++sent) client.submit(batch);
+    std::this_thread::sleep_for(round % 7 * 500us);
+    ASSERT_OK(client.submit(batch).wait());
+    ASSERT_EQ(x.span()[0], ++sent);
+    if (round % 10 == 0) {
+      EXPECT_TRUE(status().serving());
+    }
+  }
+  // Nobody waits for these, and they must still go out.
+  for (int i = 0; i < 20; ++i, ++sent) client.submit(batch);
+  EXPECT_TRUE(eventually([&] { return std::cmp_equal(status().batches(), sent); }));
+}
+
 TEST_P(Tickets, ADescriptorWakesAnEventLoop) {
   Client client = connect();
   const Kernel nap = must(client.kernel(nap_spec()));

@@ -1,4 +1,4 @@
-// Calls to gRPC's standard services, whose stubs the distribution does not ship.
+// Calls to gRPC's standard services, as bytes.
 #pragma once
 
 #include <string>

@@ -1,0 +1,63 @@
+#include "server/frontend/call_pump.h"
+
+namespace gantry::frontend {
+
+void CallPump::add(std::unique_ptr<grpc::ServerCompletionQueue> queue) {
+  Queue& added = queues_.emplace_back();
+  added.events = std::move(queue);
+  added.sleeper = std::thread([this, &added] { sleep_on(added); });
+}
+
+void CallPump::sleep_on(Queue& queue) {
+  void* tag = nullptr;
+  for (bool ok = false;; queue.slept_on = false) {
+    claim_.await_end();
+    queue.slept_on = true;
+    if (!queue.events->Next(&tag, &ok)) return;
+    loop_.post([this, &queue, tag, ok] { deliver(queue, tag, ok); });
+  }
+}
+
+void CallPump::keep_spinning() {
+  if (spin_ == Duration()) return;
+  claim_.extend(spin_);
+  if (!std::exchange(spinning_, true)) loop_.post([this] { spin(); });
+}
+
+void CallPump::spin() {
+  for (Queue& queue : queues_) {
+    const gpr_timespec past = gpr_time_0(GPR_CLOCK_MONOTONIC);
+    void* tag = nullptr;
+    bool ok = false;
+    if (queue.slept_on) {
+      if (!std::exchange(queue.nudged, true)) queue.nudge.Set(queue.events.get(), past, &queue.nudge);
+    } else if (queue.events->AsyncNext(&tag, &ok, past) == grpc::CompletionQueue::GOT_EVENT) {
+      deliver(queue, tag, ok);
+    }
+  }
+  spinning_ = claim_.holds();
+  if (spinning_) loop_.post([this] { spin(); });
+}
+
+void CallPump::deliver(Queue& queue, void* tag, bool ok) {
+  if (tag == &queue.nudge) {
+    queue.nudged = false;
+    return;
+  }
+  // It may be begun again from inside.
+  const auto [call, then] = std::move(*static_cast<Call::Operation*>(tag));
+  then(ok);
+  if (--call->unfinished_ == 0) calls_.erase(call);
+}
+
+void CallPump::stop() {
+  claim_.end();
+  for (Queue& queue : queues_) {
+    if (!queue.sleeper.joinable()) continue;
+    queue.events->Shutdown();
+    queue.sleeper.join();
+  }
+  calls_.clear();
+}
+
+}  // namespace gantry::frontend

@@ -1,0 +1,35 @@
+// gRPC's standard health service, for one server. Only the event loop's thread uses it, and it outlives its
+// calls. CallPump says why the library's own is not used.
+#pragma once
+
+#include <set>
+
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "server/frontend/call_pump.h"
+
+namespace gantry::frontend {
+
+class Health {
+ public:
+  using Response = grpc::health::v1::HealthCheckResponse;
+
+  Health(CallPump& pump, grpc::ServerCompletionQueue& queue) : pump_(pump), queue_(queue) {}
+
+  grpc::Service& methods() { return methods_; }
+  // Once its server has started.
+  void await_calls();
+  void set_serving(bool serving);
+
+ private:
+  class Watch;
+
+  Response state_of(const std::string& service) const;
+
+  CallPump& pump_;
+  grpc::ServerCompletionQueue& queue_;
+  grpc::health::v1::Health::AsyncService methods_;
+  bool serving_ = false;
+  std::set<Watch*> watches_;
+};
+
+}  // namespace gantry::frontend

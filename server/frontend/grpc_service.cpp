@@ -1,0 +1,104 @@
+#include "server/frontend/grpc_service.h"
+
+#include "server/frontend/grpc_call.h"
+#include "server/frontend/relay.h"
+#include "server/frontend/warmer.h"
+
+namespace gantry::frontend {
+namespace {
+
+using Methods = v1::GantryService::AsyncService;
+
+class AttachCall final
+    : public StreamCall<v1::AttachResponse, grpc::ServerAsyncReaderWriter<v1::AttachResponse, v1::AttachRequest>>,
+      Relay::Stream {
+ public:
+  explicit AttachCall(Service& service) : service_(service) {
+    service.methods.RequestAttach(&context_, &responder_, &service.queue, &service.queue, arrival());
+  }
+
+ private:
+  void on_arrival() override {
+    service_.pump.start<AttachCall>(service_);
+    if (!ended()) relay_.emplace(service_.supervisor, service_.identify(context_), static_cast<Relay::Stream&>(*this));
+  }
+  void on_written() override { relay_->on_written(); }
+  void on_gone() override { relay_.reset(); }
+
+  void read() override {
+    if (ended()) return;
+    responder_.Read(&incoming_, begin(read_, [this](bool ok) {
+                      service_.pump.keep_spinning();
+                      if (relay_) ok ? relay_->on_request(std::move(incoming_)) : relay_->on_last_request();
+                    }));
+  }
+  void write(v1::AttachResponse response) override {
+    send(std::move(response));
+    service_.pump.keep_spinning();
+  }
+  std::size_t backlog() const override { return unsent(); }
+  void finish(const Status& status) override { end(status); }
+
+  Service& service_;
+  v1::AttachRequest incoming_;
+  Operation read_;
+  std::optional<Relay> relay_;
+};
+
+class WarmCall final : public StreamCall<v1::WarmResponse, grpc::ServerAsyncWriter<v1::WarmResponse>>,
+                       Warmer::Stream {
+ public:
+  explicit WarmCall(Service& service) : service_(service) {
+    service.methods.RequestWarm(&context_, &request_, &responder_, &service.queue, &service.queue, arrival());
+  }
+
+ private:
+  void on_arrival() override {
+    service_.pump.start<WarmCall>(service_);
+    if (ended()) return;
+    warmer_ = std::make_shared<Warmer>(service_.supervisor.services(), service_.identify(context_), request_,
+                                       static_cast<Warmer::Stream&>(*this));
+    warmer_->start();
+  }
+  void on_written() override { warmer_->proceed(); }
+  void on_gone() override { warmer_.reset(); }
+
+  void write(v1::WarmResponse response) override { send(std::move(response)); }
+  std::size_t backlog() const override { return unsent(); }
+  void finish(const Status& status) override { end(status); }
+
+  Service& service_;
+  v1::WarmRequest request_;
+  std::shared_ptr<Warmer> warmer_;
+};
+
+template <typename Base, typename Request, typename Response>
+void pass_to_admin(Service& service,
+                   void (Base::*await)(grpc::ServerContext*, Request*, grpc::ServerAsyncResponseWriter<Response>*,
+                                       grpc::CompletionQueue*, grpc::ServerCompletionQueue*, void*)) {
+  using Unary = UnaryCall<Request, Response>;
+  service.pump.start<Unary>(typename Unary::Method{
+      service.pump,
+      [&service, await](auto* context, auto* request, auto* responder, void* tag) {
+        (service.methods.*await)(context, request, responder, &service.queue, &service.queue, tag);
+      },
+      [&service](const grpc::ServerContext& context, const Request& request, const auto& reply) {
+        service.admin.handle(service.identify(context), request, reply);
+      }});
+}
+
+}  // namespace
+
+void Service::await_calls() {
+  pump.start<AttachCall>(*this);
+  pump.start<WarmCall>(*this);
+  pass_to_admin(*this, &Methods::RequestGetStatus);
+  pass_to_admin(*this, &Methods::RequestListKernels);
+  pass_to_admin(*this, &Methods::RequestExplain);
+  pass_to_admin(*this, &Methods::RequestDump);
+  pass_to_admin(*this, &Methods::RequestReload);
+  pass_to_admin(*this, &Methods::RequestEvict);
+  pass_to_admin(*this, &Methods::RequestClear);
+}
+
+}  // namespace gantry::frontend
