@@ -4,6 +4,7 @@
 #include "common/module/code.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/host/host_compiler.h"
+#include "server/compile/module/insert_wait.h"
 #include "server/compile/module/module_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/text.h"
@@ -26,6 +27,10 @@ Result<protocol::Image> compile(const protocol::CompileRequest& request,
   const auto unit = make_unit(request, scratch);
   if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
   auto image = unit->target == kHostTarget ? compile_for_host(*unit) : compile_for_gpu(*unit);
+  if (image.ok() && request.kernel().insert_wait()) {
+    if (Status status = insert_wait(*image, request, unit->options, scratch); !status.ok())
+      image = std::move(status);
+  }
   if (image.ok()) return image;
   const Status& failure = image.status();
   if (reports_no_memory(failure.message()))

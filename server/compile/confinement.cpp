@@ -70,8 +70,11 @@ void on_crash(int signal) {
 Status confine_files(const protocol::CompileRequest& request, const std::filesystem::path& scratch) {
   const rlimit none{};
   if (setrlimit(RLIMIT_CORE, &none) != 0) return system_error("turn off core files");
-  const auto compiler = compiler_folders(request);
+  auto compiler = compiler_folders(request);
   GANTRY_TRY(compiler);
+  if (const auto ptxas = Assembler::find(module::CodeKind::kPtx);
+      ptxas.ok() && request.kernel().insert_wait())
+    std::ranges::move(ptxas->folders(), std::back_inserter(*compiler));
   if (chdir(scratch.c_str()) != 0 || setenv("TMPDIR", scratch.c_str(), 1) != 0) {
     return system_error("enter the compiler's scratch folder");
   }

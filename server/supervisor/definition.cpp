@@ -8,6 +8,7 @@
 #include "common/module/code.h"
 #include "common/text.h"
 #include "server/cache/sha256.h"
+#include "server/compile/module/assembler.h"
 #include "server/supervisor/prebuilt_code.h"
 
 namespace gantry::supervisor {
@@ -27,7 +28,10 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
   add("compiler", toolchain.version);
   add("entry", kernel.entry());
   add("restrict", kernel.keep_restrict() ? "keep" : "");
-  if (kernel.insert_wait()) add("wait", "insert");
+  if (kernel.insert_wait()) {
+    const auto ptxas = compile::Assembler::find(module::CodeKind::kPtx);
+    add("wait", ptxas.ok() ? ptxas->version : "");
+  }
   for (const std::string& declaration : signature.declarations()) add("param", declaration);
   for (const std::string& option : kernel.options()) add("option", option);
   for (const auto& [name, text] :

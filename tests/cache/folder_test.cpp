@@ -87,6 +87,7 @@ TEST(Key, ChangesWithAllThatCanChangeTheCode) {
                                     [](auto& kernel, auto&) { kernel.set_params(0, "ptr y"); },
                                     [](auto& kernel, auto&) { kernel.set_options(0, "-DA=2"); },
                                     [](auto& kernel, auto&) { kernel.set_keep_restrict(true); },
+                                    [](auto& kernel, auto&) { kernel.set_insert_wait(true); },
                                     [](auto& kernel, auto&) { (*kernel.mutable_headers())["a.h"] = "// b"; },
                                     [](auto& kernel, auto&) { (*kernel.mutable_headers())["b.h"] = ""; },
                                     [](auto&, auto& toolchain) { toolchain.target = "sm_80"; },

@@ -12,6 +12,7 @@ protocol::CompileRequest request_for(const Source& source, const std::string& ta
   kernel.set_entry(source.entry);
   kernel.set_file(source.file);
   kernel.set_keep_restrict(source.keep_restrict);
+  kernel.set_insert_wait(source.insert_wait);
   for (std::size_t i = 0; i < source.params.size(); ++i) {
     kernel.add_params(source.params[i]);
     request.add_values(i < source.values.size() ? source.values[i] : 1);

@@ -78,6 +78,29 @@ TEST_F(Nvrtc, AKernelThatWaitsLosesRestrictUnlessItOptsOut) {
   EXPECT_TRUE(keeps_restrict(source));
 }
 
+TEST_F(Nvrtc, AnInsertedWaitComesBeforeEveryLoadInSourceAndInOldPtx) {
+  Source source{.code = R"(
+      __global__ void other(int* x) { *x = 0; }
+      __global__ void __launch_bounds__(64) k(int* __restrict__ x, const int* __restrict__ y) { *x = *y + __ldg(y + 1); })",
+                .params = {"ptr x", "ptr y"},
+                .options = {"-maxrregcount=32", "-fmad=false", "-lineinfo"},
+                .insert_wait = true};
+  const auto old = must(build(source, "sm_80"));
+  EXPECT_FALSE(old.waits());
+  ASSERT_THAT(old.ptx(), HasSubstr("ld.global.nc"));
+  const Source module{.code = old.ptx(), .params = source.params, .insert_wait = true};
+  for (const protocol::Image& image : {must(build(source)), must(build(module))}) {
+    EXPECT_TRUE(image.waits());
+    const std::string body = image.ptx().substr(image.ptx().find(".entry " + image.symbol()));
+    EXPECT_LT(body.find("griddepcontrol.wait"), body.find("ld."));
+    EXPECT_THAT(body, HasSubstr("griddepcontrol.launch_dependents"));
+    EXPECT_THAT(body, Not(HasSubstr(".nc")));
+    EXPECT_EQ(image.ptx().find("griddepcontrol.wait"), image.ptx().rfind("griddepcontrol.wait"));
+  }
+  const Source machine_code{.code = must(build(source)).code(), .params = source.params, .insert_wait = true};
+  EXPECT_THAT(build(machine_code), IsRefused("needs CUDA C++ or PTX"));
+}
+
 TEST_F(Nvrtc, CommonNamesNeedNoInclude) {
   EXPECT_OK(build({R"(
       constexpr int twice(int n) { return 2 * n; }

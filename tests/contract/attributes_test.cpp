@@ -52,6 +52,27 @@ TEST_P(Attributes, PdlIsKeptOnlyWhereItIsSafeAndTheResultIsThatOfStreamOrder) {
   EXPECT_THAT(contents(client, x), ElementsAre(end, middle));
 }
 
+TEST_P(Attributes, AnInsertedWaitMakesAnyKernelSafeUnderPdl) {
+  Client client = connect();
+  // Each launch reads what the one before writes late.
+  const Kernel kernel =
+      must(client.kernel({.code = R"(__global__ void k(int* __restrict__ to, const int* __restrict__ from) {
+                                                         const int value = *from;
+                                                         __nanosleep(200000);
+                                                         *to = value + 1;
+                                                       })",
+                          .entry = "k",
+                          .params = {"ptr to", "ptr from"},
+                          .insert_wait = true}));
+  const auto x = must(client.buffer<int>(2));
+  Batch batch;
+  for (int i = 0; i < 4; ++i) batch.launch(kernel, x.view(1 - i % 2), x.view(i % 2)).pdl();
+  const bool pdl = client.device().pdl;
+  EXPECT_THAT(pdl_of(run(client, batch)), ElementsAre(false, pdl, pdl, pdl));
+  const int launches = 4 * (1 + run_until_replayed(client, batch));
+  EXPECT_THAT(contents(client, x), ElementsAre(launches, launches - 1));
+}
+
 TEST_P(Attributes, PdlOverlapsTwoKernelsDirectlyAndReplayed) {
   Client client = connect();
   if (!client.device().pdl) GTEST_SKIP() << "needs a GPU with PDL";

@@ -2,5 +2,5 @@
 add_library(gantry_assembler STATIC assembler.cpp)
 target_link_libraries(gantry_assembler PUBLIC gantry_module)
 
-add_library(gantry_compile_module STATIC module_compiler.cpp)
+add_library(gantry_compile_module STATIC assemble.cpp insert_wait.cpp module_compiler.cpp)
 target_link_libraries(gantry_compile_module PUBLIC gantry_assembler gantry_compile_nvrtc)

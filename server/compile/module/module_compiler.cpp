@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "common/errors.h"
-#include "common/files.h"
 #include "common/module/cubin.h"
 #include "common/module/entry.h"
 #include "common/module/fatbin.h"
-#include "common/process.h"
-#include "server/compile/module/assembler.h"
+#include "server/compile/module/assemble.h"
+#include "server/compile/module/insert_wait.h"
 #include "server/compile/nvrtc/ptx.h"
 #include "server/compile/text.h"
-#include "server/compile/tool.h"
 
 namespace gantry::compile {
 namespace {
@@ -38,24 +36,6 @@ Result<protocol::Image> from_cubin(std::string_view code, const std::string& ent
   image.set_code(std::string(code));
   image.set_symbol(*symbol);
   return image;
-}
-
-Result<std::string> assemble(std::string_view code, const std::string& architecture,
-                             const std::filesystem::path& scratch) {
-  const CodeKind kind = module::kind_of(code);
-  const auto assembler = Assembler::find(kind);
-  GANTRY_TRY(assembler);
-  const std::string input = kind == CodeKind::kPtx ? "module.ptx" : "module.tilebc";
-  GANTRY_TRY(write_file(scratch / input, code));
-  const auto run =
-      run_tool(scratch, {assembler->program, "--gpu-name", architecture, "-o", "module.cubin", input});
-  GANTRY_TRY(run);
-  if (run->status == 0) return read_file(scratch / "module.cubin");
-  std::string_view cause = "; the bytecode may be cut short, damaged, or newer than it";
-  if (kind == CodeKind::kPtx)
-    cause = std::ranges::count(code, '{') > std::ranges::count(code, '}') ? "; the PTX is cut short" : "";
-  return invalid("{} {}{}\n{}", assembler->program.filename().string(), describe_exit(run->status), cause,
-                 run->log);
 }
 
 Result<protocol::Image> from_ptx(std::string_view bytes, const std::string& entry, std::string target,
@@ -112,6 +92,9 @@ Result<protocol::Image> compile_module(const protocol::CompileRequest& request,
                                        const std::filesystem::path& scratch) {
   GANTRY_TRY(module::check_target(request.kernel().code(), request.target()));
   auto image = make_image(request.kernel(), request.target(), scratch);
+  if (image.ok() && request.kernel().insert_wait()) {
+    if (Status status = insert_wait(*image, request, {}, scratch); !status.ok()) image = std::move(status);
+  }
   if (!image.ok()) return Status(image.status().code(), fit_message(image.status().message()));
   // Unloading tile code while another thread launches can crash the driver.
   image->set_resident(module::is_tile_code(image->code()));

@@ -93,6 +93,7 @@ Ptx::Ptx(std::string_view text) {
       if (depth++ == 0 && (is_entry || has(statement, ".func"))) {
         function = &definitions_[declared_name(statement, is_entry ? ".entry" : ".func")];
         function->is_entry = is_entry;
+        function->opening = token;
         statement.clear();
       }
     } else if (token == "}") {
@@ -101,6 +102,8 @@ Ptx::Ptx(std::string_view text) {
         statement.clear();
       }
     } else if (token != ";") {
+      if (!statement.empty() && statement.back() == ".version") version_ = token;
+      if (!statement.empty() && statement.back() == ".target") target_ = token;
       statement.push_back(token);
     } else if (function != nullptr) {
       function->statements.push_back(std::exchange(statement, {}));
@@ -142,6 +145,21 @@ bool Ptx::waits(std::string_view entry) const {
     }
   }
   return false;
+}
+
+std::string_view Ptx::opening_of(std::string_view function) const {
+  const auto found = definitions_.find(function);
+  return found == definitions_.end() ? std::string_view() : found->second.opening;
+}
+
+std::vector<std::string_view> Ptx::opcodes() const {
+  std::vector<std::string_view> all;
+  for (const auto& [name, definition] : definitions_) {
+    for (const Statement& statement : definition.statements) {
+      if (!statement.empty()) all.push_back(statement.front());
+    }
+  }
+  return all;
 }
 
 Ptx::Uses Ptx::uses(std::string_view symbol) const {

@@ -30,16 +30,27 @@ class Ptx {
   const std::vector<Variable>& variables() const { return variables_; }
   Uses uses(std::string_view symbol) const;
 
+  // These view the text, so that it can be edited. Each is empty if it is missing.
+  std::string_view version() const { return version_; }
+  std::string_view target() const { return target_; }
+  // The brace that opens a function.
+  std::string_view opening_of(std::string_view function) const;
+  // The first word of every statement.
+  std::vector<std::string_view> opcodes() const;
+
  private:
   // Names, opcodes and directives, and each of the characters [ ] ( ) and =.
   using Statement = std::vector<std::string_view>;
   struct Definition {
     bool is_entry = false;
+    std::string_view opening;
     std::vector<Statement> statements;  // A function's body, or a variable's initializer.
   };
 
   void add_variable(const Statement& statement);
 
+  std::string_view version_;
+  std::string_view target_;
   std::map<std::string_view, Definition> definitions_;
   std::vector<Variable> variables_;
 };

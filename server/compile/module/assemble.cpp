@@ -1,0 +1,34 @@
+#include "server/compile/module/assemble.h"
+
+#include <algorithm>
+
+#include "common/errors.h"
+#include "common/files.h"
+#include "common/process.h"
+#include "server/compile/module/assembler.h"
+#include "server/compile/tool.h"
+
+namespace gantry::compile {
+
+using module::CodeKind;
+
+Result<std::string> assemble(std::string_view code, const std::string& architecture,
+                             const std::filesystem::path& scratch, std::vector<std::string> options) {
+  const CodeKind kind = module::kind_of(code);
+  const auto assembler = Assembler::find(kind);
+  GANTRY_TRY(assembler);
+  const std::string input = kind == CodeKind::kPtx ? "module.ptx" : "module.tilebc";
+  GANTRY_TRY(write_file(scratch / input, code));
+  options.insert(options.begin(),
+                 {assembler->program, "--gpu-name", architecture, "-o", "module.cubin", input});
+  const auto run = run_tool(scratch, options);
+  GANTRY_TRY(run);
+  if (run->status == 0) return read_file(scratch / "module.cubin");
+  std::string_view cause = "; the bytecode may be cut short, damaged, or newer than it";
+  if (kind == CodeKind::kPtx)
+    cause = std::ranges::count(code, '{') > std::ranges::count(code, '}') ? "; the PTX is cut short" : "";
+  return invalid("{} {}{}\n{}", assembler->program.filename().string(), describe_exit(run->status), cause,
+                 run->log);
+}
+
+}  // namespace gantry::compile
