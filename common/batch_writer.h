@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <new>
 #include <span>
@@ -9,6 +10,7 @@
 
 #include "common/batch_format.h"
 #include "common/errors.h"
+#include "common/bytes.h"
 
 namespace gantry::wire {
 
@@ -23,10 +25,19 @@ class BatchWriter {
     return position;
   }
 
+  // In two whole words: setting the fields one by one stalls the CPU on reading back what it has just stored.
+  void set_arg(std::size_t position, std::size_t index, std::uint64_t value, ArgKind kind, std::uint64_t buffer) {
+    static_assert(std::endian::native == std::endian::little);
+    const std::uint64_t tag = static_cast<std::uint64_t>(kind) | buffer << (64 - kHandleBits);
+    auto* argument = reinterpret_cast<std::byte*>(args(position) + index);
+    std::memcpy(argument, &value, sizeof value);
+    std::memcpy(argument + sizeof value, &tag, sizeof tag);
+  }
+
   void add_data(std::size_t position, std::span<const std::byte> data) {
     const std::size_t size = padded(data.size());
     std::byte* room = grow(size);
-    std::fill(std::ranges::copy(data, room).out, room + size, std::byte{});
+    std::fill(copy_span(data, room), room + size, std::byte{});
     launch(position).data_bytes += size;
   }
 

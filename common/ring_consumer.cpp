@@ -4,6 +4,7 @@
 
 #include "common/errors.h"
 #include "common/text.h"
+#include "common/bytes.h"
 
 namespace gantry::wire {
 namespace {
@@ -21,7 +22,7 @@ static_assert(kReserve < sizeof(ReplyArea::replies));
 void Request::assign(std::span<const std::byte> items) {
   size_ = items.size();
   if (words_.size() * sizeof(std::uint64_t) < size_) words_.resize(padded(size_) / sizeof(std::uint64_t));
-  std::ranges::copy(items, reinterpret_cast<std::byte*>(words_.data()));
+  copy_span(items, reinterpret_cast<std::byte*>(words_.data()));
 }
 
 Result<RingConsumer> RingConsumer::open(int requests, int replies, Descriptor doorbell) {

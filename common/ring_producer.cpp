@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/errors.h"
+#include "common/bytes.h"
 
 namespace gantry::wire {
 namespace {
@@ -13,10 +14,10 @@ constexpr std::size_t kWrapAfter = 256 << 10;
 
 // A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache.
 void copy_changes(std::span<const std::byte> from, std::byte* to) {
-  constexpr std::size_t kPiece = 4 * kCacheLine;
-  for (std::size_t at = 0; at < from.size(); at += kPiece) {
-    const std::size_t size = std::min(kPiece, from.size() - at);
-    if (std::memcmp(to + at, &from[at], size) != 0) std::memcpy(to + at, &from[at], size);
+  for (std::size_t at = 0; (at = first_difference(from, {to, from.size()}, at)) < from.size();) {
+    const std::size_t line = at / kCacheLine * kCacheLine;
+    at = std::min(line + kCacheLine, from.size());
+    copy_span(from.subspan(line, at - line), to + line);
   }
 }
 
@@ -57,7 +58,8 @@ bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t fl
   const std::size_t size = (items.size() / kCacheLine + 1) * kCacheLine;
   const auto offset = done >= submitted_ ? home_of(items, requests(), submitted_) : find_room(size, done);
   if (!offset) return false;
-  copy_changes(items, requests().data.data() + *offset);
+  std::byte* place = requests().data.data() + *offset;
+  done >= submitted_ ? copy_changes(items, place) : void(copy_span(items, place));
   head_ = *offset + size;
   ++submitted_;
   offsets_[submitted_ % kSlots] = *offset;

@@ -93,7 +93,7 @@ detail::BatchState& Batch::state() {
 
 Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
   static_assert(static_cast<int>(Arg::Kind::kBytes) == static_cast<int>(wire::ArgKind::kBytes));
-  detail::BatchState& batch = state();
+  detail::BatchState& batch = state_ ? *state_ : state();
   const std::size_t index = batch.items++;
   const detail::KernelState* site = detail::Access::state(kernel).get();
   if (site == nullptr)
@@ -107,8 +107,8 @@ Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
   const std::size_t position = batch.writer.add_launch(site != nullptr ? site->handle : 0, args.size());
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Arg& arg = args[i];
-    batch.writer.args(position)[i] = {arg.value_, static_cast<wire::ArgKind>(arg.kind_), 0,
-                                      arg.kind_ < Arg::Kind::kBytes ? arg.source_ : 0};
+    batch.writer.set_arg(position, i, arg.value_, static_cast<wire::ArgKind>(arg.kind_),
+                         arg.kind_ < Arg::Kind::kBytes ? arg.source_ : 0);
     if (arg.kind_ < Arg::Kind::kBytes) continue;
     if (arg.kind_ == Arg::Kind::kBytes) {
       batch.writer.add_data(position, {reinterpret_cast<const std::byte*>(arg.source_), arg.value_});

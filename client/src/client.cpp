@@ -8,6 +8,7 @@
 #include "client/src/session.h"
 #include "common/handle.h"
 #include "common/messages.h"
+#include "common/bytes.h"
 
 namespace gantry {
 namespace {
@@ -124,7 +125,7 @@ Status Client::write_bytes(BufferView to, std::span<const std::byte> bytes) {
   const auto host = session_->host_buffer(to.handle);
   if (!host) return session_->write(to.handle, to.offset, bytes);
   const auto part = host_part(*session_, *host, to.offset, bytes.size());
-  if (part.ok()) std::ranges::copy(bytes, part->begin());
+  if (part.ok()) copy_span(bytes, part->data());
   return part.status();
 }
 
@@ -133,7 +134,7 @@ Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
   const auto host = session_->host_buffer(from.handle);
   if (!host) return session_->read(from.handle, from.offset, bytes);
   const auto part = host_part(*session_, *host, from.offset, bytes.size());
-  if (part.ok()) std::ranges::copy(*part, bytes.begin());
+  if (part.ok()) copy_span(*part, bytes.data());
   return part.status();
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/batch_reader.h"
 #include "common/text.h"
+#include "common/bytes.h"
 
 namespace gantry::detail {
 namespace {
@@ -73,7 +74,7 @@ void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
       input.set_buffer(use.handle);
       input.set_offset(begin);
       input.set_data(buffer.memory.data() + begin, end - begin);
-      std::ranges::copy(bytes_of(input.data()), buffer.shadow.data() + begin);
+      copy_span(bytes_of(input.data()), buffer.shadow.data() + begin);
     }
     if (!use.written) continue;
     v1::Range& output = *submit.add_outputs();

@@ -3,6 +3,7 @@
 #include "common/batch_writer.h"
 #include "common/messages.h"
 #include "common/text.h"
+#include "common/bytes.h"
 
 namespace gantry::detail {
 
@@ -61,7 +62,7 @@ Status Session::read(std::uint64_t buffer, std::uint64_t offset, std::span<std::
     GANTRY_TRY(response);
     if (response->data().data().size() != chunk.size())
       return error(Code::kInternal, "the daemon sent a short chunk");
-    std::ranges::copy(bytes_of(response->data().data()), chunk.begin());
+    copy_span(bytes_of(response->data().data()), chunk.data());
   } while (!bytes.empty());
   return {};
 }

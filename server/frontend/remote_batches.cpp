@@ -5,6 +5,7 @@
 #include "common/report_format.h"
 #include "common/text.h"
 #include "server/frontend/encode_items.h"
+#include "common/bytes.h"
 
 namespace gantry::frontend {
 namespace {
@@ -62,7 +63,7 @@ Result<std::span<const std::byte>> RemoteBatches::prepare(const v1::Submit& subm
   flight.outputs.assign(outputs.rbegin(), outputs.rend());
   if (!std::exchange(inputs_stored_, true)) {
     for (const v1::Chunk& input : submit.inputs()) {
-      std::ranges::copy(bytes_of(input.data()),
+      copy_span(bytes_of(input.data()),
                         host_buffers_.at(input.buffer())->bytes().data() + input.offset());
     }
   }

@@ -11,6 +11,13 @@ namespace gantry::worker {
 
 class LaunchSite;
 
+inline std::uint64_t layout_of(std::uint64_t op, const device::Geometry& geometry) {
+  const auto& [grid, block, shared_bytes] = geometry;
+  std::uint64_t hash = fx_hash(0, op << 32 | grid.x);
+  hash = fx_hash(hash, std::uint64_t{grid.y} << 48 | std::uint64_t{grid.z} << 32 | shared_bytes);
+  return fx_hash(hash, std::uint64_t{block.x} << 32 | block.y << 16 | block.z);
+}
+
 struct Plan {
   static constexpr std::uint32_t kNoOp = UINT32_MAX;
 
@@ -34,6 +41,8 @@ struct Plan {
   std::vector<Launch> launches;
   // A hash of what a graph cannot patch.
   std::uint64_t shape = 0;
+  // A sum of hashes of its launches' geometry, which is slow to patch.
+  std::uint64_t layout = 0;
   // No other plan of this client has had this version, nor has this one with other contents. It differs from
   // the version before only in the operations listed; 0 if there was none.
   std::uint64_t version = 0;

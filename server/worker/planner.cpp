@@ -23,7 +23,7 @@ Result<bool> Planner::prepare(const wire::Request& request, std::uint64_t number
   plan_->version_before = 0;
   plan_->ops.clear();
   plan_->op_variants.clear();
-  plan_->shape = plan_->kernels = plan_->site_hits = plan_->pdl_dropped = 0;
+  plan_->shape = plan_->layout = plan_->kernels = plan_->site_hits = plan_->pdl_dropped = 0;
   // Parameters never take more room than the items that carry them.
   plan_->params.resize(std::max(plan_->params.size(), request.items().size() / sizeof(std::uint64_t)));
   next_params_ = plan_->params.data();
@@ -122,6 +122,7 @@ Status Planner::add_launch(LaunchSite& site, const wire::Item& item, const Buffe
   }
   next_params_ += program.param_words;
   launch.op = plan_->ops.size();
+  plan_->layout += layout_of(launch.op, op.geometry);
   plan_->ops.push_back(op);
   plan_->op_variants.push_back(&variant);
   ++plan_->kernels;

@@ -5,6 +5,7 @@
 #include "server/worker/choice.h"
 #include "server/worker/geometry.h"
 #include "server/worker/planner.h"
+#include "common/bytes.h"
 
 namespace gantry::worker {
 namespace {
@@ -24,6 +25,15 @@ bool same_transfers(const Plan& plan, std::span<const std::byte> a, std::span<co
   return same_bytes(a, b, position, a.size());
 }
 
+// Another size of the same work is better off with a plan of its own.
+bool looks_resized(const Plan& plan, std::span<const std::byte> a, std::span<const std::byte> b) {
+  const auto has_new_grid = [&](const Plan::Launch& launch) {
+    const std::size_t grid = launch.begin + offsetof(wire::LaunchItem, grid);
+    return !same_bytes(a, b, grid, grid + sizeof(Dim3));
+  };
+  return plan.launches.size() > 8 && has_new_grid(plan.launches.front()) && has_new_grid(plan.launches.back());
+}
+
 }  // namespace
 
 bool Planner::reuse(const wire::Request& request, std::uint64_t number) {
@@ -33,13 +43,16 @@ bool Planner::reuse(const wire::Request& request, std::uint64_t number) {
   };
   int tries_left = 2;
   const auto adapts = [&](RecentPlans::Entry& entry) {
-    if (!same_transfers(entry.plan, entry.batch, items) || tries_left-- <= 0) return false;
+    if (!same_transfers(entry.plan, entry.batch, items) || looks_resized(entry.plan, entry.batch, items) || tries_left-- <= 0) return false;
     entry.plan.version_before = std::exchange(entry.plan.version, ++versions_);
     entry.plan.changed_ops.clear();
-    return std::ranges::all_of(entry.plan.launches, [&](const Plan::Launch& launch) {
-      return same_bytes(entry.batch, items, launch.begin, launch.end) ||
-             adapt_launch(entry, launch, items, number);
-    });
+    // Every difference lies in a launch.
+    auto launch = entry.plan.launches.begin();
+    for (std::size_t at = 0; (at = first_difference(entry.batch, items, at)) < items.size(); at = launch->end) {
+      while (launch->end <= at) ++launch;
+      if (!adapt_launch(entry, *launch, items, number)) return false;
+    }
+    return true;
   };
   return recent_.find(basis(), items.size(), is_equal) || recent_.find(basis(), items.size(), adapts);
 }
@@ -51,16 +64,13 @@ bool Planner::adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch
   const wire::Item item = wire::BatchReader(bytes).next();
   if (item.launch == nullptr || launch.op == Plan::kNoOp) return false;
   const wire::LaunchItem& now = *item.launch;
-  const wire::LaunchItem& before =
-      *wire::BatchReader(std::span(entry.batch).subspan(launch.begin)).next().launch;
+  const auto& before = *reinterpret_cast<const wire::LaunchItem*>(&entry.batch[launch.begin]);
   if (now.kernel != before.kernel || now.flags != before.flags || now.arg_count != before.arg_count ||
       now.data_bytes != before.data_bytes || now.cluster != before.cluster || device::volume(now.grid) == 0) {
     return false;
   }
 
   device::Op& held = entry.plan.ops[launch.op];
-  device::Op changed = held;
-  changed.geometry = {now.grid, now.block, now.shared_bytes};
   scratch_params_.resize(std::max(scratch_params_.size(), held.params.size()));
   const bool check_hints = (now.flags & wire::kUncheckedHints) == 0;
   if (!bind(*launch.site->program(), item, Buffers(buffers_, number), check_hints, scratch_params_.data(),
@@ -69,22 +79,26 @@ bool Planner::adapt_launch(RecentPlans::Entry& entry, const Plan::Launch& launch
       specialization_ != launch.variant->specialization) {
     return false;
   }
+  device::Op changed = held;
+  changed.geometry = {now.grid, now.block, now.shared_bytes};
   if (const Choice* choice = launch.variant->choice;
       choice != nullptr && !apply_choice(*launch.site->program(), *choice, item, Buffers(buffers_, number),
                                          device_.limits, scratch_params_.data(), changed)
                                 .ok()) {
     return false;
   }
-  if (changed.geometry != held.geometry &&
-      !(check_geometry(changed.geometry, changed.attributes, device_.limits).ok() &&
-        check_fit(changed, device_.limits).ok())) {
-    return false;
+  if (changed.geometry != held.geometry) {
+    if (!check_geometry(changed.geometry, changed.attributes, device_.limits).ok() ||
+        !check_fit(changed, device_.limits).ok()) {
+      return false;
+    }
+    entry.plan.layout += layout_of(launch.op, changed.geometry) - layout_of(launch.op, held.geometry);
+    held.geometry = changed.geometry;
   }
   entry.plan.changed_ops.push_back(launch.op);
-  held.geometry = changed.geometry;
-  std::copy_n(scratch_params_.begin(), held.params.size(),
-              entry.plan.params.begin() + (held.params.data() - entry.plan.params.data()));
-  std::ranges::copy(bytes, entry.batch.data() + launch.begin);
+  copy_span(std::span(scratch_params_).first(held.params.size()),
+            entry.plan.params.data() + (held.params.data() - entry.plan.params.data()));
+  copy_span(bytes, entry.batch.data() + launch.begin);
   return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "common/bytes.h"
+
 namespace gantry::worker {
 namespace {
 
@@ -46,7 +48,7 @@ void PreparedBatches::save() {
   for (const Entry& entry : entries_) {
     const SavedSize size = entry.request.items().size();
     std::memcpy(next, &size, sizeof size);
-    next = std::ranges::copy(entry.request.items(), next + sizeof size).out;
+    next = copy_span(entry.request.items(), next + sizeof size);
   }
   area_.prepared_bytes = bytes;
 }

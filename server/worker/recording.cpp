@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "common/bytes.h"
+
 namespace gantry::worker {
 
 using device::Op;
 using device::OpKind;
 
-Recording::Recording(const Plan& plan) : version_(plan.version), ops_(plan.ops) {
+Recording::Recording(const Plan& plan) : layout_(plan.layout), version_(plan.version), ops_(plan.ops) {
   for (const Op& op : ops_) params_.insert(params_.end(), op.params.begin(), op.params.end());
   const std::uint64_t* next = params_.data();
   for (Op& op : ops_) {
@@ -31,6 +33,14 @@ bool Recording::transfers(const Extent& memory) const {
   });
 }
 
+// On an H100 a new grid takes 1.4 microseconds to patch, half as long as a launch, but nothing runs meanwhile.
+bool Recording::is_near(const Plan& plan) const {
+  if (plan.ops.size() != ops_.size()) return false;
+  std::size_t resized = 0;
+  for (std::size_t i = 0; i < ops_.size(); ++i) resized += plan.ops[i].geometry != ops_[i].geometry ? 1 : 0;
+  return resized <= 4 + ops_.size() / 8;
+}
+
 bool Recording::update(const Plan& plan) {
   if (plan.version == version_) return true;
   const bool follows = version_ != 0 && version_ == plan.version_before;
@@ -45,6 +55,7 @@ bool Recording::update(const Plan& plan) {
       if (!update_op(plan, index)) return false;
     }
   }
+  layout_ = plan.layout;
   version_ = plan.version;
   return true;
 }
@@ -72,7 +83,7 @@ bool Recording::update_op(const Plan& plan, std::size_t index) {
   if (difference == 0 && wanted.geometry == held.geometry) return true;
   if (!graph->patch(index, wanted).ok()) return false;
   held.geometry = wanted.geometry;
-  std::ranges::copy(wanted.params, params_.begin() + (held.params.data() - params_.data()));
+  copy_span(wanted.params, params_.data() + (held.params.data() - params_.data()));
   return true;
 }
 

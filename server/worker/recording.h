@@ -17,6 +17,9 @@ class Recording {
   // Whether a copy or a fill that cannot be patched touches these bytes.
   bool transfers(const Extent& memory) const;
 
+  std::uint64_t layout() const { return layout_; }
+  // Whether so few launches differ in geometry that patching them beats launching directly.
+  bool is_near(const Plan& plan) const;
   // Patches the graph to the plan's arguments and geometry. False if the plan has another shape after all,
   // or the device refuses; the graph stays usable.
   bool update(const Plan& plan);
@@ -28,6 +31,7 @@ class Recording {
  private:
   bool update_op(const Plan& plan, std::size_t index);
 
+  std::uint64_t layout_;
   std::uint64_t version_;  // Of the plan that it equals, or 0.
   std::vector<device::Op> ops_;
   Variants variants_;  // One for each operation.

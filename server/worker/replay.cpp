@@ -16,26 +16,42 @@ void destroy(Background& background, std::shared_ptr<Recording> recording) {
 device::Graph* Replay::graph_for(const Plan& plan) {
   if (plan.kernels == 0 || plan.ops.size() > kMaxOps) return nullptr;
   ++batches_;
-  if (const auto found = recordings_.find(plan.shape); found != recordings_.end()) {
-    Recording& recording = *found->second;
-    recording.last_used = batches_;
-    return recording.graph && recording.update(plan) ? recording.graph.get() : nullptr;
+  const std::uint64_t key = key_of(plan);
+  Recording* recording = find(key);
+  if (recording == nullptr && key != plan.shape) {
+    if (Recording* first = find(plan.shape); first->is_near(plan)) recording = first;
   }
-  const auto sightings = std::ranges::count(seen_, plan.shape);
-  seen_[seen_count_++ % seen_.size()] = plan.shape;
+  if (recording != nullptr) {
+    recording->last_used = batches_;
+    return recording->graph && recording->update(plan) ? recording->graph.get() : nullptr;
+  }
+  const auto sightings = std::ranges::count(seen_, key);
+  seen_[seen_count_++ % seen_.size()] = key;
   const std::size_t ops = plan.ops.size();
   // Among very many shapes, some come twice by chance, and would never be replayed.
-  if (sightings >= (has_room(ops) ? 1 : 2) && make_room(ops, kStaleAfterBatches)) build(plan);
+  if (sightings >= (has_room(ops) ? 1 : 2) && make_room(ops, kStaleAfterBatches)) build(plan, key);
   return nullptr;
 }
 
 void Replay::prepare(const Plan& plan) {
   if (plan.kernels == 0 || plan.ops.size() > kMaxOps) return;
-  if (recordings_.contains(plan.shape)) {
+  if (const std::uint64_t key = key_of(plan); find(key) != nullptr) {
     graph_for(plan);
   } else if (make_room(plan.ops.size(), 0)) {
-    build(plan);
+    build(plan, key);
   }
+}
+
+// The first graph of a shape is kept under the shape alone, and later ones under their layout too.
+std::uint64_t Replay::key_of(const Plan& plan) const {
+  const std::uint64_t own = fx_hash(plan.shape, plan.layout);
+  const Recording* first = find(plan.shape);
+  return (first != nullptr ? first->layout() == plan.layout : find(own) == nullptr) ? plan.shape : own;
+}
+
+Recording* Replay::find(std::uint64_t key) const {
+  const auto found = recordings_.find(key);
+  return found == recordings_.end() ? nullptr : found->second.get();
 }
 
 bool Replay::make_room(std::size_t ops, std::uint64_t unused_for) {
@@ -49,10 +65,10 @@ bool Replay::make_room(std::size_t ops, std::uint64_t unused_for) {
   return true;
 }
 
-void Replay::build(const Plan& plan) {
+void Replay::build(const Plan& plan, std::uint64_t key) {
   auto recording = std::make_shared<Recording>(plan);
   recording->last_used = batches_;
-  recordings_[plan.shape] = recording;
+  recordings_[key] = recording;
   ops_ += plan.ops.size();
   ++*builds_;
   background_.build_graph([&device = device_, ops = recording->ops()] { return device.record(ops); },

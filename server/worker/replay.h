@@ -1,7 +1,7 @@
 // One client's graphs, by the shape of their batch. Only the dispatch thread uses it.
 //
 // The second batch of a shape starts a graph being built in the background; batches run directly until it
-// is ready. The number and size of graphs are bounded, and a graph gives way only after long disuse, so
+// is ready. A batch in which most grids differ from the graph's counts as another shape. The number and size of graphs are bounded, and a graph gives way only after long disuse, so
 // shapes that never repeat, or more shapes than fit, cost nothing but direct launches.
 #pragma once
 
@@ -39,9 +39,11 @@ class Replay {
   }
 
  private:
+  std::uint64_t key_of(const Plan& plan) const;
+  Recording* find(std::uint64_t key) const;
   bool has_room(std::size_t ops) const { return recordings_.size() < kMaxGraphs && ops_ + ops <= kMaxOps; }
   bool make_room(std::size_t ops, std::uint64_t unused_for);
-  void build(const Plan& plan);
+  void build(const Plan& plan, std::uint64_t key);
   bool retire(std::shared_ptr<Recording> recording);
 
   device::Device& device_;
@@ -49,7 +51,7 @@ class Replay {
   metrics::WorkerStats& stats_;
   std::function<void(Task)> after_work_;
   boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Recording>> recordings_;
-  std::array<std::uint64_t, 128> seen_{};  // The latest shapes without a recording.
+  std::array<std::uint64_t, 128> seen_{};  // The latest keys without a recording.
   std::size_t seen_count_ = 0;
   std::size_t ops_ = 0;
   std::uint64_t batches_ = 0;

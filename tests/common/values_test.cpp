@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "common/bytes.h"
 #include "common/scalar.h"
 #include "common/signature.h"
 #include "common/text.h"
@@ -9,6 +10,16 @@ namespace gantry {
 namespace {
 
 using enum ScalarType;
+
+TEST(Bytes, TheFirstDifferenceIsFoundWhereverItLies) {
+  const std::vector<std::byte> same(150);
+  for (std::size_t at = 0; at < same.size(); ++at) {
+    std::vector<std::byte> other = same;
+    other[at] = other.back() = std::byte{0x80};
+    for (std::size_t from = 0; from <= at; ++from) ASSERT_EQ(first_difference(same, other, from), at);
+    EXPECT_EQ(first_difference(same, same, at), same.size());
+  }
+}
 
 TEST(Scalar, IntegersFitExactlyToTheirBounds) {
   EXPECT_EQ(try_encode(kI8, std::int64_t{-128}), ~std::uint64_t{127});

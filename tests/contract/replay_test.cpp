@@ -28,6 +28,25 @@ TEST_P(Replay, PatchesScalarsPointersAndGeometry) {
   EXPECT_THAT(contents(client, y), ElementsAre(111, 110, 110, 100));
 }
 
+TEST_P(Replay, EachSizeOfALadderGetsAGraphOfItsOwn) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(3));
+  const auto rung = [&](std::uint32_t blocks, std::uint32_t first_blocks) {
+    Batch batch;
+    for (int i = 0; i < 16; ++i) batch.launch(add, x, 1, 3).grid(i == 0 ? first_blocks : blocks);
+    return batch;
+  };
+  const int ones = run_until_replayed(client, rung(1, 1));
+  EXPECT_FALSE(run(client, rung(2, 2)).replayed);
+  const int twos = 1 + run_until_replayed(client, rung(2, 2));
+  ASSERT_OK(client.prepare(rung(3, 3)).wait());
+  for (const std::uint32_t blocks : {3, 1, 2}) EXPECT_TRUE(run(client, rung(blocks, blocks)).replayed);
+  EXPECT_TRUE(run(client, rung(1, 3)).replayed) << "one new grid is patched";
+  EXPECT_EQ(metric("gantry_graphs_built_total"), 3);
+  EXPECT_THAT(contents(client, x), ElementsAre(16 * (ones + twos + 4), 16 * (twos + 2) + 1, 16 + 1));
+}
+
 TEST_P(Replay, APatchDoesNotReachReplaysInFlight) {
   Client client = connect();
   const Kernel nap = must(client.kernel(nap_spec()));

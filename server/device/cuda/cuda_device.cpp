@@ -8,6 +8,7 @@
 #include "server/device/cuda/memory.h"
 #include "server/device/cuda/module.h"
 #include "server/device/cuda/stream.h"
+#include "common/bytes.h"
 
 namespace gantry::device {
 namespace cuda {
@@ -74,7 +75,7 @@ class CudaDevice final : public Device {
   // The driver would refuse a range of host memory that spans several pinned pieces.
   Status write(Address address, std::span<const std::byte> bytes) override {
     if (info_.host_memory.holds(address)) {
-      std::ranges::copy(bytes, reinterpret_cast<std::byte*>(address));
+      copy_span(bytes, reinterpret_cast<std::byte*>(address));
       return {};
     }
     return finish(context_.api().cuMemcpyHtoDAsync(address, bytes.data(), bytes.size(), stream_.get()),

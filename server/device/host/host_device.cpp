@@ -8,6 +8,7 @@
 #include "server/device/host/host_module.h"
 #include "server/device/host/host_stream.h"
 #include "server/device/reservation.h"
+#include "common/bytes.h"
 
 namespace gantry::device {
 namespace {
@@ -40,7 +41,7 @@ class HostDevice final : public Device {
     return {};
   }
   Status write(Address address, std::span<const std::byte> bytes) override {
-    std::ranges::copy(bytes, at(address));
+    copy_span(bytes, at(address));
     return {};
   }
   Status read(Address address, std::span<std::byte> bytes) override {

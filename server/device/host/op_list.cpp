@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/errors.h"
+#include "common/bytes.h"
 
 namespace gantry::device::host {
 
@@ -28,7 +29,7 @@ Status OpList::patch(std::size_t index, const Op& op) {
   }
   if (op.is_transfer()) entries_[index].op = op;
   entries_[index].op.geometry = op.geometry;
-  std::ranges::copy(op.params, words_.data() + entries_[index].first_word);
+  copy_span(op.params, words_.data() + entries_[index].first_word);
   return {};
 }
 
