@@ -29,7 +29,7 @@ class Variant:
     scratch: dict[str, int] = field(default_factory=dict)
 
     def fix(self, name: str, value: float) -> None:
-        self.constants[name] = str(value).lower()
+        self.constants[name] = str(int(value) if isinstance(value, bool) else value)
 
 
 def write_bundle(
