@@ -61,7 +61,10 @@ int dump_command(const ConnectOptions& daemon, const DumpOptions& options) {
   const auto dump = detail::dump_variant(daemon, options.kernel, options.variant);
   if (!dump.ok()) return complain(dump.status());
   if (options.ptx && dump->ptx().empty())
-    return complain({Code::kFailedPrecondition, "there is no PTX on the host device"});
+    return complain({Code::kFailedPrecondition,
+                     "there is no PTX on the host device, or for a cubin, a fatbin or Tile IR"});
+  if (!options.ptx && dump->source().empty())
+    return complain({Code::kFailedPrecondition, "a compiled module has no source; try --ptx"});
   const std::string& text = options.ptx ? dump->ptx() : dump->source();
   if (options.json) {
     return conclude(fmt::format(R"({{"id": {}, {}, "{}": {}}})", quote(dump->variant().id()),

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "common/errors.h"
@@ -38,9 +39,11 @@ std::string_view name_at(std::string_view table, std::uint64_t offset) {
   return rest.substr(0, rest.find('\0'));
 }
 
-// Shared memory and variables with no value have a size and no bytes.
+// Shared memory and variables with no value have a size and no bytes. CUDA has its own types for some.
 bool has_bytes(const Elf64_Shdr& section) {
-  return section.sh_type != SHT_NOBITS && section.sh_type != SHT_NULL;
+  constexpr auto kWithout = std::to_array<Elf64_Word>(
+      {SHT_NULL, SHT_NOBITS, SHT_LOPROC + 0x7, SHT_LOPROC + 0x9, SHT_LOPROC + 0xa, SHT_LOPROC + 0x15});
+  return std::ranges::count(kWithout, section.sh_type) == 0;
 }
 
 Architecture architecture_in(const Elf64_Ehdr& header) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "common/batch_writer.h"
+#include "common/tensor_format.h"
 #include "tests/fuzz/require.h"
 #include "tests/property/rig.h"
 
@@ -20,7 +21,7 @@ struct SlotChange {
   std::uint32_t fallback_client;
 };
 
-enum Handles : std::uint64_t { kKernel = 1, kLarge, kSmall, kEmpty, kFreed };
+enum Handles : std::uint64_t { kKernel = 1, kLarge, kSmall, kEmpty, kFreed, kBundle };
 constexpr std::array<worker::Extent, 3> kLive{{{1 << 20, 4096}, {2 << 20, 10}, {3 << 20, 0}}};
 
 bool is_live(device::Address address, std::uint64_t size) {
@@ -29,7 +30,28 @@ bool is_live(device::Address address, std::uint64_t size) {
   });
 }
 
+// One variant, which takes a tensor with no overlap and then a literal.
+std::shared_ptr<worker::Program> bundle_program() {
+  module::Prebuilt variant{};
+  variant.assumptions = {{module::Assumption::Kind::kDisjoint, 0}};
+  variant.args = {{}, {.text = {}, .is_literal = true}};
+  variant.literals = {7};
+  variant.block = Dim3{64};
+  const std::vector<std::string> params{"tensor<f32, 1> x"};
+  return std::make_shared<worker::Program>("bundle", "bundle", Signature::parse(params).value(),
+                                           std::vector{variant});
+}
+
+void check_bundle_launch(const device::Op& op) {
+  require(op.params.size() == 4 && op.params[3] == 7 && op.geometry.block == Dim3{64},
+          "a variant gets its facts");
+  const auto [address, extent, stride] = std::tie(op.params[0], op.params[1], op.params[2]);
+  require(extent <= 1 || (stride != 0 && (extent | stride) < 4096), "a tensor neither overlaps nor wraps");
+  require(extent == 0 || is_live(address, 4 * ((extent - 1) * stride + 1)), "a tensor is in a live buffer");
+}
+
 void check(const device::Op& op) {
+  if (op.kind == device::OpKind::kLaunch && op.param_offsets.size() == 2) return check_bundle_launch(op);
   if (op.kind == device::OpKind::kLaunch) {
     require(op.params.size() == 6, "a launch has its declared parameters");
     for (const std::uint64_t pointer : {op.params.front(), op.params.back()})
@@ -69,6 +91,11 @@ std::vector<std::byte> honest_input() {
                       writer.args(position));
     writer.add_data(position, std::array<std::byte, 12>{});
   }
+  std::ranges::copy(
+      std::array<wire::Argument, 3>{{{16, ArgKind::kPointer, 0, kLarge},
+                                     {4, ArgKind::kSigned, 0, wire::tensor_tag(ScalarType::kF32, 1)},
+                                     {3, ArgKind::kSigned, 0, 0}}},
+      writer.args(writer.add_launch(kBundle, 3)));
   std::vector<std::byte> input(sizeof(SlotChange) + writer.bytes().size());
   std::ranges::copy(writer.bytes(), input.begin() + sizeof(SlotChange));
   return input;
@@ -81,6 +108,7 @@ class Target {
     for (Rig::Client* client : clients_) {
       client->add_kernel(
           kKernel, make_program("kernel", {"ptr x", "i32 n", "f16 a", "bytes12 s", "const u8 K", "ptr y"}));
+      client->add_kernel(kBundle, bundle_program());
       for (std::size_t i = 0; i < kLive.size(); ++i)
         client->lane->buffers().add(Handle(kLarge + i), kLive[i]);
       client->lane->buffers().add(Handle(kFreed), {4 << 20, 4096}, 0);

@@ -152,8 +152,18 @@ TEST_F(ModuleFile, WithAMutableVariableIsRefusedByItsName) {
     return ".version 8.0\n.target sm_90\n.address_size 64\n.global .u32 visits" + initializer +
            ";\n.visible .entry k() { red.global.add.u32 [visits], 1; ret; }";
   };
-  EXPECT_THAT(prepared(counting(""), "k"), IsInvalid("'visits' is a mutable __device__ variable"));
-  EXPECT_THAT(prepared(counting(" = 5"), "k"), IsInvalid("'visits' is a mutable __device__ variable"));
+  EXPECT_THAT(prepared(counting(""), "k"), IsInvalid("'visits' is a mutable variable"));
+  EXPECT_THAT(prepared(counting(" = 5"), "k"), IsInvalid("'visits' is a mutable variable"));
+  const std::string_view uses = " extern \"C\" __global__ void follow(int* x) { *x = table[*x]; }";
+  const protocol::Image zeros =
+      compiled("sm_90", fmt::format("__device__ const int table[4] = {{}};{}", uses));
+  EXPECT_OK(prepared(zeros.ptx(), "follow"));
+  EXPECT_THAT(prepared(zeros.code(), "follow"), IsInvalid("'table' is a mutable variable"))
+      << "a cubin cannot tell";
+  EXPECT_THAT(prepared(".version 8.0\n.target sm_90\n.const .u32 unset;\n"
+                       ".entry k() { .reg .u32 r; ld.const.u32 r, [unset]; ret; }",
+                       "k"),
+              IsInvalid("'unset' is a mutable variable"));
 }
 
 }  // namespace

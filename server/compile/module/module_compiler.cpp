@@ -18,7 +18,8 @@ using module::CodeKind;
 
 Status refuse_variable(std::string_view symbol) {
   return invalid(
-      "'{}' is a mutable __device__ variable, which would vanish at eviction; keep it in a buffer and pass "
+      "'{}' is a mutable variable of the module, which would vanish at eviction; keep it in a buffer and "
+      "pass "
       "that as a parameter",
       printable(module::source_name(symbol)));
 }
@@ -28,14 +29,26 @@ Result<protocol::Image> from_cubin(std::string_view code, const std::string& ent
   GANTRY_TRY(cubin);
   const auto symbol = module::find_entry(entry, cubin->kernels());
   GANTRY_TRY(symbol);
-  for (const std::string& variable : cubin->uninitialized_variables()) {
-    // Compilers keep such names for themselves.
-    if (!variable.starts_with("__") && !variable.starts_with('$')) return refuse_variable(variable);
-  }
   protocol::Image image;
   image.set_code(std::string(code));
   image.set_symbol(*symbol);
   return image;
+}
+
+// A cubin does not say what is const, but a variable with no value can hardly be.
+Result<protocol::Image> from_given_cubin(std::string_view code, const std::string& entry) {
+  auto image = from_cubin(code, entry);
+  GANTRY_TRY(image);
+  for (const std::string& variable : module::Cubin::read(code)->uninitialized_variables()) {
+    // Compilers keep such names for themselves.
+    if (!variable.starts_with("__") && !variable.starts_with('$')) return refuse_variable(variable);
+  }
+  return image;
+}
+
+bool is_mutable(const Ptx::Variable& variable, const Ptx::Uses& uses) {
+  return variable.managed || uses.written ||
+         (!variable.initialized && (variable.constant_bank ? uses.any : uses.escapes));
 }
 
 Result<protocol::Image> from_ptx(std::string_view bytes, const std::string& entry, std::string target,
@@ -52,7 +65,7 @@ Result<protocol::Image> from_ptx(std::string_view bytes, const std::string& entr
   GANTRY_TRY(image);
   const Ptx ptx(*text);
   for (const Ptx::Variable& variable : ptx.variables()) {
-    if (variable.managed || ptx.uses(variable.symbol).written) return refuse_variable(variable.symbol);
+    if (is_mutable(variable, ptx.uses(variable.symbol))) return refuse_variable(variable.symbol);
   }
   image->set_waits(ptx.waits(image->symbol()));
   image->set_ptx(*text);
@@ -67,7 +80,7 @@ Result<protocol::Image> from_fatbin(const std::string& code, const std::string& 
     const module::Architecture& built = member.architecture;
     return std::tuple(built.runs_on(target), !built.is_ptx, built.number, built.suffix != 0);
   });
-  if (module::kind_of(best.code) == CodeKind::kCubin) return from_cubin(best.code, entry);
+  if (module::kind_of(best.code) == CodeKind::kCubin) return from_given_cubin(best.code, entry);
   // The driver decompresses it or compiles its PTX, and the entry is looked for then.
   protocol::Image image;
   image.set_code(code);
@@ -80,7 +93,7 @@ Result<protocol::Image> make_image(const v1::KernelDefinition& kernel, const std
   const CodeKind kind = module::kind_of(kernel.code());
   if (kind == CodeKind::kPtx) return from_ptx(kernel.code(), kernel.entry(), target, scratch);
   if (kind == CodeKind::kFatbin) return from_fatbin(kernel.code(), kernel.entry(), target);
-  if (kind == CodeKind::kCubin) return from_cubin(kernel.code(), kernel.entry());
+  if (kind == CodeKind::kCubin) return from_given_cubin(kernel.code(), kernel.entry());
   const auto cubin = assemble(kernel.code(), target, scratch);
   GANTRY_TRY(cubin);
   return from_cubin(*cubin, kernel.entry());
