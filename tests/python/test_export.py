@@ -83,6 +83,8 @@ class Triton(GantryTest):
         ):
             with self.subTest(message), self.assertRaisesRegex(ExportError, message):
                 export_triton(triton_kernels.add_after_wait, "k.bundle", *calls)
+        with self.assertRaisesRegex(ExportError, "missing a required argument: 'TM'"):
+            export_triton(triton_kernels.matmul, "k.bundle", Call(ROW, ROW, ROW, *[16] * 7))
         self.assertEqual(Path("k.bundle").read_text(), "old")
 
 

@@ -131,7 +131,10 @@ def _plan(
         else:
             variant.args.append(name)
             constraints.append(ScalarConstraint(_dtype(element_type(declaration.split()[0]).long_name)))
-    return variant, KernelSignature(constraints, CallingConvention.cutile_python_v2())
+    # The launcher takes the oldest convention that will do, and the second is for static extents.
+    static = any(".shape[" in name for name in variant.constants)
+    convention = CallingConvention.cutile_python_v2() if static else CallingConvention.cutile_python_v1()
+    return variant, KernelSignature(constraints, convention)
 
 
 def _waits(kernel: Any, signature: Any, target: str | None) -> bool:
