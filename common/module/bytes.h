@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -19,7 +18,7 @@ std::optional<T> read_at(std::string_view bytes, std::uint64_t offset) {
   const auto part = slice(bytes, offset, sizeof(T));
   if (!part) return std::nullopt;
   T value;
-  std::memcpy(&value, part->data(), sizeof value);
+  part->copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
