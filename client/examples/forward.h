@@ -31,11 +31,15 @@ struct Memory {
   BufferView wide;    // Queries, keys and values, or the hidden layer.
 };
 
+// What computes the linear layers.
+enum class Linear { kOwnKernel, kLibrary };
+
 // The views that need device memory, and how many bytes each takes for a top rung of `positions`.
 std::vector<std::pair<BufferView*, std::size_t>> device_buffers(Memory& memory, std::size_t positions);
 
 template <typename Batch, typename Kernel>
-void add_forward_pass(Batch& batch, const Kernels<Kernel>& kernels, const Memory& memory, const Rung& rung) {
+void add_forward_pass(Batch& batch, const Kernels<Kernel>& kernels, const Memory& memory, const Rung& rung,
+                      Linear how = Linear::kOwnKernel) {
   const int tokens = rung.tokens();
   const int token_blocks = (tokens + kBlockTokens - 1) / kBlockTokens;
   const auto front = [](BufferView view, std::size_t bytes) {
@@ -52,6 +56,20 @@ void add_forward_pass(Batch& batch, const Kernels<Kernel>& kernels, const Memory
         .pdl();
   };
   const auto linear = [&](BufferView out, BufferView in, const Affine& affine, int epilogue) {
+    if constexpr (std::is_same_v<Batch, gantry::Batch>) {
+      if (how == Linear::kLibrary) {
+        return batch.matmul({.type = MatmulType::kF16,
+                             .m = static_cast<std::uint32_t>(tokens),
+                             .n = static_cast<std::uint32_t>(affine.outputs()),
+                             .k = static_cast<std::uint32_t>(affine.inputs()),
+                             .a = {in},
+                             .b = {.data = at(affine.weight), .transposed = true},
+                             .out = {out},
+                             .bias = at(affine.bias),
+                             .activation = epilogue == kGelu ? Activation::kGelu : Activation::kNone,
+                             .beta = epilogue == kAddToOutput ? 1.0f : 0.0f});
+      }
+    }
     const Tile& tile = rung.tile;
     const int stages = std::min(tile.stages, affine.inputs() / kSliceDepth);
     auto launch =

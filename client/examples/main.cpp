@@ -22,6 +22,7 @@ struct Options {
   ConnectOptions connect;
   std::uint64_t seed = 1;
   std::size_t max_positions = 0;
+  bool library_matmul = false;
   std::string weights, save_weights, save_passes;
 };
 
@@ -65,7 +66,8 @@ Status run(const Options& options) {
   fmt::print("A Connect Four transformer of {} layers, on the {} device ({})\n", kLayers, gpu->device().kind,
              gpu->device().name);
 
-  const auto model = Model::load(*gpu, *weights, ladder);
+  const auto model =
+      Model::load(*gpu, *weights, ladder, options.library_matmul ? Linear::kLibrary : Linear::kOwnKernel);
   GANTRY_TRY(model);
   Checker checker(*weights, options.seed, ladder.back().positions);
   checker.deal(model->positions(), model->evaluations());
@@ -109,6 +111,8 @@ int main(int argc, char** argv) try {
   app.add_option("--max-positions", options.max_positions,
                  "Runs the rungs up to this batch size (default: all; 4 on the host device)")
       ->check(CLI::Range(std::size_t{1}, gantry::example::kLadder.back().positions));
+  app.add_flag("--library-matmul", options.library_matmul,
+               "Runs the linear layers as matmul items (cuBLASLt)");
   app.add_option("--weights", options.weights, "Reads the weights from a safetensors file")
       ->type_name("FILE");
   app.add_option("--save-weights", options.save_weights, "Writes the weights to a safetensors file")

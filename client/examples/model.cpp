@@ -16,7 +16,7 @@ Status assign(T& to, Result<T> result) {
 
 }  // namespace
 
-Result<Model> Model::load(Client& gpu, const Weights& weights, std::span<const Rung> ladder) {
+Result<Model> Model::load(Client& gpu, const Weights& weights, std::span<const Rung> ladder, Linear linear) {
   if (ladder.empty()) return invalid("the ladder has no rungs");
   Model model;
   model.ladder_.assign(ladder.begin(), ladder.end());
@@ -27,8 +27,8 @@ Result<Model> Model::load(Client& gpu, const Weights& weights, std::span<const R
   // The variants of one batch compile side by side.
   Batch all_rungs;
   for (const Rung& rung : ladder) {
-    add_forward_pass(model.passes_.emplace_back(), model.kernels_, model.memory_, rung);
-    add_forward_pass(all_rungs, model.kernels_, model.memory_, rung);
+    add_forward_pass(model.passes_.emplace_back(), model.kernels_, model.memory_, rung, linear);
+    add_forward_pass(all_rungs, model.kernels_, model.memory_, rung, linear);
   }
   GANTRY_TRY(gpu.specialize(all_rungs).wait());
   return model;

@@ -19,7 +19,8 @@ namespace gantry::example {
 class Model {
  public:
   // Uploads the weights, and compiles every variant that the rungs need. They are in rising order.
-  static Result<Model> load(Client& gpu, const Weights& weights, std::span<const Rung> ladder = kLadder);
+  static Result<Model> load(Client& gpu, const Weights& weights, std::span<const Rung> ladder = kLadder,
+                            Linear linear = Linear::kOwnKernel);
 
   // Each has room for the top rung.
   std::span<Position> positions() const { return host_positions_.span(); }

@@ -4,6 +4,7 @@ add_library(gantry_job STATIC
   items.cpp
   json.cpp
   literal.cpp
+  matmul.cpp
   node.cpp
   output.cpp
   parse.cpp

@@ -1,4 +1,4 @@
-// Adds a job's launches, copies and fills to a batch. After an error the batch is not fit to submit.
+// Adds a job's items to a batch. After an error the batch is not fit to submit.
 #pragma once
 
 #include "client/job/job.h"
@@ -10,6 +10,7 @@ namespace gantry::job {
 Status add_item(Batch& batch, const LaunchItem& item, Resources& resources);
 Status add_item(Batch& batch, const CopyItem& item, Resources& resources);
 Status add_item(Batch& batch, const FillItem& item, Resources& resources);
+Status add_item(Batch& batch, const MatmulItem& item, Resources& resources);
 
 // An error names the item by its index.
 Status add_items(Batch& batch, std::span<const Item> items, Resources& resources);

@@ -68,7 +68,23 @@ struct FillItem {
   Literal value{};
 };
 
-using Item = std::variant<LaunchItem, CopyItem, FillItem>;
+struct MatrixArgument {
+  std::string buffer{};
+  Literal offset{};
+  bool transposed = false;
+  std::optional<Literal> row_stride{};
+  std::optional<Literal> batch_stride{};
+};
+
+struct MatmulItem {
+  MatrixArgument out{}, a{}, b{};
+  std::optional<MatrixArgument> bias{};
+  Literal m{}, n{}, k{};
+  std::optional<Literal> count{}, alpha{}, beta{};
+  Activation activation = Activation::kNone;
+};
+
+using Item = std::variant<LaunchItem, CopyItem, FillItem, MatmulItem>;
 
 struct SpecializeStep {
   LaunchItem launch{};

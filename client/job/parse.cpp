@@ -101,8 +101,45 @@ LaunchItem read_launch(const Node& node, std::string_view kind, const Job& job) 
           .cooperative = node.optional("cooperative").boolean()};
 }
 
+MatrixArgument read_matrix(const Node& node, const Job& job, Node::Keys keys) {
+  if (node.get_if<Json::Object>() == nullptr) return {.buffer = read_buffer_name(node, job)};
+  node.allow_keys(keys);
+  return {.buffer = read_buffer_name(node.required("buffer"), job),
+          .offset = node.optional("offset").number(),
+          .transposed = node.optional("transposed").boolean(),
+          .row_stride = read_optional_number(node.optional("row_stride")),
+          .batch_stride = read_optional_number(node.optional("batch_stride"))};
+}
+
+Activation read_activation(const Node& node) {
+  const std::string name = node.string();
+  if (name == "relu") return Activation::kRelu;
+  if (name == "gelu") return Activation::kGelu;
+  if (name != "none") node.mismatch(R"("none", "relu" or "gelu")");
+  return Activation::kNone;
+}
+
+MatmulItem read_matmul(const Node& node, const Job& job) {
+  node.allow_keys({"matmul", "a", "b", "m", "n", "k", "bias", "activation", "alpha", "beta", "count"});
+  const Node::Keys input_keys = {"buffer", "offset", "transposed", "row_stride", "batch_stride"};
+  const Node bias = node.optional("bias");
+  return {
+      .out = read_matrix(node.required("matmul"), job, {"buffer", "offset", "row_stride", "batch_stride"}),
+      .a = read_matrix(node.required("a"), job, input_keys),
+      .b = read_matrix(node.required("b"), job, input_keys),
+      .bias = bias.present() ? std::optional(read_matrix(bias, job, {"buffer", "offset"})) : std::nullopt,
+      .m = node.required("m").number(),
+      .n = node.required("n").number(),
+      .k = node.required("k").number(),
+      .count = read_optional_number(node.optional("count")),
+      .alpha = read_optional_number(node.optional("alpha")),
+      .beta = read_optional_number(node.optional("beta")),
+      .activation = read_activation(node.optional("activation"))};
+}
+
 Item read_item(const Node& node, const Job& job) {
-  const std::string_view kind = node.one_of({"launch", "copy", "fill"});
+  const std::string_view kind = node.one_of({"launch", "copy", "fill", "matmul"});
+  if (kind == "matmul") return read_matmul(node, job);
   if (kind == "copy") {
     node.allow_keys({"copy", "to"});
     return CopyItem{.from = read_buffer_name(node.required("copy"), job),

@@ -2,6 +2,7 @@
 
 #include "client/src/access.h"
 #include "common/hint.h"
+#include "common/matrix_view.h"
 #include "common/tensor_format.h"
 
 namespace gantry {
@@ -162,6 +163,31 @@ void Batch::fill_bytes(BufferView to, std::span<const std::byte> pattern) {
   const Status status =
       to.handle == 0 ? no_buffer() : batch.writer.add_fill({to.handle, to.offset}, to.size, pattern);
   if (!status.ok()) note_mistake(batch, index, "fill", status);
+}
+
+void Batch::matmul(const Matmul& product) {
+  detail::BatchState& batch = state();
+  const std::size_t index = batch.items++;
+  const auto encode = [&](const Matrix& matrix) {
+    if (matrix.data.handle == 0) note_mistake(batch, index, "matmul", no_buffer());
+    return wire::matrix_view({matrix.data.handle, matrix.data.offset}, matrix.data.size, matrix.transposed,
+                             matrix.row_stride, matrix.batch_stride);
+  };
+  const wire::MatrixView bias = product.bias ? encode({*product.bias}) : wire::MatrixView{};
+  batch.writer.add_matmul({.type = static_cast<std::uint8_t>(product.type),
+                           .activation = static_cast<std::uint8_t>(product.activation),
+                           .has_bias = product.bias.has_value(),
+                           .count = product.count,
+                           .m = product.m,
+                           .n = product.n,
+                           .k = product.k,
+                           .alpha = product.alpha,
+                           .beta = product.beta,
+                           .a = encode(product.a),
+                           .b = encode(product.b),
+                           .out = encode(product.out),
+                           .bias = bias.place,
+                           .bias_size = bias.size});
 }
 
 void Batch::clear() {

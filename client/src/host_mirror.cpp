@@ -26,6 +26,11 @@ std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t d
       note(item.copy->to.buffer, item.copy->to.offset, item.copy->size, true);
     }
     if (item.fill != nullptr) note(item.fill->to.buffer, item.fill->to.offset, item.fill->size, true);
+    if (const wire::MatmulItem* product = item.matmul) {
+      for (const wire::MatrixView* matrix : {&product->a, &product->b, &product->out})
+        note(matrix->place.buffer, matrix->place.offset, matrix->size, matrix == &product->out);
+      note(product->bias.buffer, product->bias.offset, product->bias_size, false);
+    }
     for (const wire::Argument& arg : item.args) {
       if (arg.kind == wire::ArgKind::kPointer) note(arg.buffer, 0, UINT64_MAX, true);
     }

@@ -19,6 +19,7 @@
 #include "common/descriptor.h"
 #include "gantry/launch.h"
 #include "gantry/status.h"
+#include "server/device/matmul.h"
 #include "server/device/op.h"
 
 namespace gantry::device {
@@ -130,6 +131,10 @@ class Device {
   virtual Status read(Address address, std::span<std::byte> bytes) = 0;
 
   virtual Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) = 0;
+  // A matmul runs only with a choice made for its kind. Choosing comes after loading the library, and stalls
+  // as loading a module does. A device with no library needs neither.
+  virtual Status load_matmul_library() { return {}; }
+  virtual Result<MatmulChoice> choose_matmul(const MatmulCall& /*call*/) { return MatmulChoice{}; }
   // `signals` outlives the stream.
   virtual Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority priority) = 0;
   virtual Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) = 0;

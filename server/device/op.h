@@ -1,4 +1,4 @@
-// One validated operation for a device: a launch, a copy or a fill.
+// One validated operation for a device: a launch, a copy, a fill or a matmul.
 #pragma once
 
 #include <fmt/core.h>
@@ -37,7 +37,8 @@ struct Geometry {
 
 inline constexpr std::uint64_t kSmallTransferBytes = 512 << 10;
 
-enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill };
+// A matmul's `params` are a MatmulCall, and its `destination` is its output.
+enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill, kMatmul };
 
 // No operation is empty: grids and sizes are above zero.
 struct Op {

@@ -2,6 +2,7 @@
 
 #include "common/handle.h"
 #include "common/hint.h"
+#include "common/matrix_view.h"
 #include "common/signature.h"
 #include "common/tensor_format.h"
 #include "common/text.h"
@@ -84,14 +85,46 @@ Status encode_argument(const v1::Argument& arg, wire::Argument* encoded) {
   return encode_hint(arg.hint(), *encoded);
 }
 
+wire::MatrixView encode_matrix(const v1::Matrix& matrix) {
+  const auto given = [](bool has, std::uint64_t stride) {
+    return has ? std::optional(stride) : std::nullopt;
+  };
+  return wire::matrix_view({matrix.data().buffer(), matrix.data().offset()}, matrix.data().size(),
+                           matrix.transposed(), given(matrix.has_row_stride(), matrix.row_stride()),
+                           given(matrix.has_batch_stride(), matrix.batch_stride()));
+}
+
+Status encode_matmul(const v1::Matmul& product, wire::BatchWriter& writer) {
+  if (product.type() == v1::Matmul::TYPE_UNSPECIFIED || !v1::Matmul::Type_IsValid(product.type()))
+    return invalid("a matmul's type is TYPE_F32, TYPE_F16 or TYPE_BF16");
+  if (!v1::Matmul::Activation_IsValid(product.activation()))
+    return invalid("a matmul's activation is unknown");
+  writer.add_matmul({.type = static_cast<std::uint8_t>(product.type() - v1::Matmul::TYPE_F32),
+                     .activation = static_cast<std::uint8_t>(product.activation()),
+                     .has_bias = product.has_bias(),
+                     .count = product.has_count() ? product.count() : 1,
+                     .m = product.m(),
+                     .n = product.n(),
+                     .k = product.k(),
+                     .alpha = product.has_alpha() ? product.alpha() : 1,
+                     .beta = product.beta(),
+                     .a = encode_matrix(product.a()),
+                     .b = encode_matrix(product.b()),
+                     .out = encode_matrix(product.out()),
+                     .bias = {product.bias().buffer(), product.bias().offset()},
+                     .bias_size = product.bias().size()});
+  return {};
+}
+
 Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
   const auto place = [](const auto& where) { return wire::Place{where.buffer(), where.offset()}; };
   if (item.has_launch()) return encode_launch(item.launch(), writer);
+  if (item.has_matmul()) return encode_matmul(item.matmul(), writer);
   if (item.has_fill()) {
     return writer.add_fill(place(item.fill().destination()), item.fill().destination().size(),
                            bytes_of(item.fill().pattern()));
   }
-  if (!item.has_copy()) return invalid("it is not a launch, a copy or a fill");
+  if (!item.has_copy()) return invalid("it is not a launch, a copy, a fill or a matmul");
   writer.add_copy(place(item.copy().source()), place(item.copy().destination()), item.copy().source().size());
   return {};
 }

@@ -8,9 +8,12 @@ add_library(gantry_worker STATIC
   kernel_cache.cpp
   lane.cpp
   launch_site.cpp
+  matmul_cache.cpp
+  matmul_check.cpp
   miss_tracker.cpp
   module_loader.cpp
   planner.cpp
+  planner_matmul.cpp
   planner_reuse.cpp
   prepared_batches.cpp
   program.cpp

@@ -20,7 +20,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
       client_(options.client),
       high_priority_(options.high_priority),
       transport_(shared.stats.transports[options.grpc ? 1 : 0]),
-      planner_(shared.device.info(), Resolver(shared.cache, shared.stats, options.client),
+      planner_(shared.device.info(), Resolver(shared.cache, shared.stats, options.client), shared.matmuls,
                {options.fallback, shared.max_batch_items}),
       replay_(shared.device, shared.background, shared.stats,
               [this](Task task) { after_work(std::move(task)); }),

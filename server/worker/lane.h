@@ -11,6 +11,7 @@ namespace gantry::worker {
 struct Shared {
   device::Device& device;
   KernelCache& cache;
+  MatmulCache& matmuls;
   Background& background;
   metrics::WorkerStats& stats;
   bool replay;

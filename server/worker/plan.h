@@ -36,7 +36,7 @@ struct Plan {
 
   // Empty launches, copies and fills have no operation.
   std::vector<device::Op> ops;
-  std::vector<Variant*> op_variants;  // One for each operation; null for a copy or a fill.
+  std::vector<Variant*> op_variants;  // One for each operation; null unless it is a launch.
   std::vector<std::uint64_t> params;  // What the operations' params point into.
   std::vector<Launch> launches;
   // A hash of what a graph cannot patch.

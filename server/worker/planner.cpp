@@ -66,6 +66,9 @@ Status Planner::add_items(const wire::Request& request, std::uint64_t number) {
       added.site = site;
       added.begin = reinterpret_cast<const std::byte*>(item.launch) - request.items().data();
       added.end = item.data.data() + item.data.size() - request.items().data();
+    } else if (item.matmul != nullptr) {
+      if (const Status status = add_matmul(*item.matmul, buffers, specialize_only); !status.ok())
+        return about("matmul", status);
     } else if (item.copy == nullptr && item.fill == nullptr) {
       return invalid("item {}: malformed ring entry: it is cut short, or of no known kind", index);
     } else if (!specialize_only) {

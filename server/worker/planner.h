@@ -4,6 +4,7 @@
 
 #include "common/ring_consumer.h"
 #include "server/worker/arguments.h"
+#include "server/worker/matmul_cache.h"
 #include "server/worker/recent_plans.h"
 #include "server/worker/resolver.h"
 
@@ -16,8 +17,8 @@ class Planner {
     std::size_t max_items = SIZE_MAX;
   };
 
-  Planner(const device::Info& device, Resolver resolver, const Options& options)
-      : device_(device), resolver_(std::move(resolver)), options_(options) {}
+  Planner(const device::Info& device, Resolver resolver, MatmulCache& matmuls, const Options& options)
+      : device_(device), resolver_(std::move(resolver)), matmuls_(matmuls), options_(options) {}
 
   HandleTable<LaunchSite>& sites() { return sites_; }
   HandleTable<Extent>& buffers() { return buffers_; }
@@ -44,12 +45,14 @@ class Planner {
   Status add_launch(LaunchSite& site, const wire::Item& item, const Buffers& buffers, std::uint32_t flags);
   Status add_copy(const wire::CopyItem& copy, const Buffers& buffers);
   Status add_fill(const wire::FillItem& fill, const Buffers& buffers);
+  Status add_matmul(const wire::MatmulItem& item, const Buffers& buffers, bool specialize_only);
   void add_transfer(const device::Op& op);
   Status resolve_miss(LaunchSite& site, bool may_fall_back, Plan::Launch& launch);
   PdlDrop why_no_pdl(const Program& program, const Variant& variant) const;
 
   const device::Info& device_;
   Resolver resolver_;
+  MatmulCache& matmuls_;
   Options options_;
   HandleTable<LaunchSite> sites_;
   HandleTable<Extent> buffers_;

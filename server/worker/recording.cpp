@@ -28,6 +28,7 @@ bool Recording::uses_evicted_variant() const {
 bool Recording::transfers(const Extent& memory) const {
   const auto inside = [&](device::Address address) { return address - memory.address < memory.size; };
   return std::ranges::any_of(ops_, [&](const Op& op) {
+    if (op.kind == OpKind::kMatmul) return inside(op.destination);
     return op.is_transfer() && !op.is_small_transfer() &&
            (inside(op.destination) || (op.kind == OpKind::kCopy && inside(op.source)));
   });

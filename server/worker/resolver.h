@@ -36,6 +36,11 @@ class Resolver {
   Result<Resolved> resolve_miss(LaunchSite& site, const Specialization& specialization,
                                 const Specialization* strongest);
 
+  // Makes the batch wait for something pending that no launch resolves to.
+  void await(Variant& pending) {
+    if (awaited_.empty() || awaited_.back().variant.get() != &pending)
+      awaited_.push_back({Pin(pending), {}, false});
+  }
   bool must_wait() const { return !awaited_.empty(); }
   void hold(Variant& variant) { held_.emplace_back(variant); }
   // Everything awaited has loaded, or something has failed.

@@ -72,7 +72,8 @@ Result<protocol::FromWorker> make_transfer(device::Device& device, const ToWorke
 Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStats& stats,
                const protocol::Assign& settings)
     : link_(link),
-      shared_{device, cache_, background_, stats, settings.replay(), settings.max_batch_items()},
+      matmuls_(device, background_),
+      shared_{device, cache_, matmuls_, background_, stats, settings.replay(), settings.max_batch_items()},
       code_(shared_, dispatcher_, link),
       cache_(code_, settings.max_variants(), stats.epoch),
       inspector_(cache_, link, stats),

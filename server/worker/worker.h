@@ -27,6 +27,7 @@ class Worker {
 
   SupervisorLink& link_;
   Background background_;
+  MatmulCache matmuls_;
   Shared shared_;
   CodeManager code_;
   KernelCache cache_;

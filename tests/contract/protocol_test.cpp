@@ -50,6 +50,26 @@ class ProtoClient {
   std::unique_ptr<grpc::ClientReaderWriter<v1::AttachRequest, v1::AttachResponse>> stream_;
 };
 
+TEST_P(Protocol, AMatmulTakesTheDefaultsOfItsMessage) {
+  ProtoClient client(options());
+  client.call("hello {}");
+  const auto host = client.call("create_buffer { size: 48 host: true }").buffer().handle();
+  const auto submit = [&](const char* type) {
+    // In bfloat16: a is 2, b is 3 and the bias is 1.
+    return client.call(fmt::format(R"(submit {{
+        inputs {{ buffer: {0} data: "\x00\x40\x40\x40\x80\x3f" }}
+        items {{ matmul {{ {1} m: 1 n: 1 k: 1 a {{ data {{ buffer: {0} size: 2 }} }}
+                          b {{ data {{ buffer: {0} offset: 2 size: 2 }} }} bias {{ buffer: {0} offset: 4 size: 2 }}
+                          out {{ data {{ buffer: {0} offset: 32 size: 2 }} }} }} }}
+        outputs {{ buffer: {0} offset: 32 size: 2 }} }})",
+                                   host, type));
+  };
+  EXPECT_THAT(submit("").error().message(), HasSubstr("TYPE_F32"));
+  const v1::AttachResponse response = submit("type: TYPE_BF16");
+  ASSERT_EQ(response.finished().outputs_size(), 1) << response.error().message();
+  EXPECT_EQ(response.finished().outputs(0).data(), "\xe0\x40");
+}
+
 TEST_P(Protocol, TheProtoAloneRunsAWholeJob) {
   ProtoClient client(options());
   EXPECT_EQ(client.call("hello {}").welcome().device().kind(), GetParam().device);

@@ -45,6 +45,21 @@ TEST_P(Forward, EveryRungMatchesTheReferenceAndHitsItsSitesOverBothTransports) {
   }
 }
 
+TEST_P(Forward, LibraryMatmulsInPlaceOfTheLinearKernelMatchTheReference) {
+  const auto ladder = ladder_for(on_gpu() ? kLadder.back().positions : 1);
+  const Weights weights = Weights::seeded(6);
+  Checker checker(weights, 6, ladder.back().positions);
+  Client gpu = must(connect(daemon_->options()));
+  const Model model = must(Model::load(gpu, weights, ladder, Linear::kLibrary));
+  for (const Rung& rung : ladder) {
+    ASSERT_OK(gpu.prepare(*must(model.pass(rung.positions))).wait());
+    const Trial trial = must(run_trial(gpu, model, checker, rung.positions));
+    EXPECT_LE(trial.error, kTolerance);
+    EXPECT_EQ(trial.launches, 51 - 4 * kLayers);
+    EXPECT_TRUE(trial.replayed);
+  }
+}
+
 TEST_P(Forward, KernelsAreRightWithoutHints) {
   const Weights weights = Weights::seeded(5);
   Checker checker(weights, 5, 1);

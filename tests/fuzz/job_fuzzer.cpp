@@ -28,6 +28,10 @@ struct NameCheck {
     buffer(copy.to);
   }
   void operator()(const FillItem& fill) const { buffer(fill.buffer); }
+  void operator()(const MatmulItem& product) const {
+    for (const MatrixArgument& matrix : {product.out, product.a, product.b, product.bias.value_or(product.a)})
+      buffer(matrix.buffer);
+  }
   void operator()(const SpecializeStep& step) const { (*this)(step.launch); }
   void operator()(const BatchStep& step) const {
     for (const Item& item : step.items) std::visit(*this, item);

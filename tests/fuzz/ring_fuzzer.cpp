@@ -50,7 +50,24 @@ void check_bundle_launch(const device::Op& op) {
   require(extent == 0 || is_live(address, 4 * ((extent - 1) * stride + 1)), "a tensor is in a live buffer");
 }
 
+void check_matmul(const device::MatmulCall& call) {
+  const auto holds = [&](const device::MatmulCall::Matrix& matrix, std::uint32_t rows, std::uint32_t columns,
+                         bool transposed) {
+    if (transposed) std::swap(rows, columns);
+    const long double elements =
+        (call.count - 1.0L) * matrix.batch_stride + (rows - 1.0L) * matrix.row_stride + columns;
+    return elements < 1e9 &&
+           is_live(matrix.address, static_cast<std::uint64_t>(elements) * size_of(call.type));
+  };
+  require(std::min({call.m, call.n, call.k, call.count}) > 0, "a matmul is not empty");
+  require(holds(call.a, call.m, call.k, call.a_transposed) &&
+              holds(call.b, call.k, call.n, call.b_transposed) && holds(call.out, call.m, call.n, false) &&
+              (call.bias == 0 || holds({call.bias}, 1, call.n, false)),
+          "a matmul stays in live buffers");
+}
+
 void check(const device::Op& op) {
+  if (op.kind == device::OpKind::kMatmul) return check_matmul(device::MatmulCall::of(op));
   if (op.kind == device::OpKind::kLaunch && op.param_offsets.size() == 2) return check_bundle_launch(op);
   if (op.kind == device::OpKind::kLaunch) {
     require(op.params.size() == 6, "a launch has its declared parameters");
@@ -96,6 +113,17 @@ std::vector<std::byte> honest_input() {
                                      {4, ArgKind::kSigned, 0, wire::tensor_tag(ScalarType::kF32, 1)},
                                      {3, ArgKind::kSigned, 0, 0}}},
       writer.args(writer.add_launch(kBundle, 3)));
+  writer.add_matmul({.type = 1,
+                     .has_bias = 1,
+                     .count = 2,
+                     .m = 3,
+                     .n = 5,
+                     .k = 4,
+                     .a = {{kLarge, 0}, 64, wire::kTransposed},
+                     .b = {{kLarge, 64}, 64, wire::kHasRowStride | wire::kHasBatchStride, 6, 0},
+                     .out = {{kLarge, 4036}, 60},
+                     .bias = {kSmall, 0},
+                     .bias_size = 10});
   std::vector<std::byte> input(sizeof(SlotChange) + writer.bytes().size());
   std::ranges::copy(writer.bytes(), input.begin() + sizeof(SlotChange));
   return input;
@@ -124,11 +152,13 @@ class Target {
     slot.size ^= change.size;
     slot.flags ^= change.flags;
     current_ = &slot;
-    client.settle();
-    while (!rig_.wanted.empty()) rig_.load(0, true);
-    client.settle();
-    rig_.collect_mail();
-    require(client.ring.done() == client.ring.submitted(), "every batch ends");
+    // A matmul waits for other threads. libFuzzer reports a batch that never ends.
+    do {
+      client.settle();
+      while (!rig_.wanted.empty()) rig_.load(0, true);
+      rig_.collect_mail();
+      rig_.allow_stall();
+    } while (client.ring.done() != client.ring.submitted());
     while (const auto reply = client.ring.next_reply())
       require(reply->number == client.ring.done(), "a reply is for its batch");
   }

@@ -5,3 +5,4 @@ target_link_libraries(gantry_rig PUBLIC gantry_worker)
 gantry_add_test(property
   SOURCES allocations.cpp arena_test.cpp cache_model.cpp cache_test.cpp dispatcher_test.cpp lane_test.cpp replay_test.cpp ring_test.cpp
   LIBRARIES gantry_rig gantry_supervisor gantry_test_support)
+target_sources(test-property PRIVATE matmul_test.cpp)

@@ -22,6 +22,7 @@ class FakeDevice final : public device::Device {
   device::Info facts{.kind = "fake", .name = "fake", .target = "fake", .pdl = true};
   // Called for direct and replayed operations alike.
   std::function<void(const device::Op&)> observer = [](const device::Op& /*op*/) {};
+  std::function<Result<device::MatmulChoice>()> chooser = [] { return device::MatmulChoice{}; };
 
   const device::Info& info() const override { return facts; }
 
@@ -32,6 +33,9 @@ class FakeDevice final : public device::Device {
   Result<std::unique_ptr<device::Stream>> create_stream(device::Signals& signals,
                                                         device::Priority /*priority*/) override {
     return std::make_unique<Stream>(*this, signals);
+  }
+  Result<device::MatmulChoice> choose_matmul(const device::MatmulCall& /*call*/) override {
+    return chooser();
   }
   Result<std::unique_ptr<device::Graph>> record(std::span<const device::Op> ops) override {
     return std::make_unique<Graph>(ops);

@@ -27,7 +27,8 @@ worker::LaunchSite& Rig::Client::site(std::uint64_t handle) const {
 }
 
 Rig::Rig(std::size_t max_variants, bool replay)
-    : cache(*this, max_variants, stats.epoch), shared_{device, cache, background_, stats, replay, SIZE_MAX} {}
+    : cache(*this, max_variants, stats.epoch),
+      shared_{device, cache, matmuls_, background_, stats, replay, SIZE_MAX} {}
 
 Rig::Client& Rig::add_client(worker::Lane::Options options) {
   options.client = clients_.size() + 1;

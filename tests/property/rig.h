@@ -37,6 +37,11 @@ class Rig final : private worker::KernelCache::Listener {
   void fail(std::size_t index);
   // Takes the results of the background threads, such as graphs.
   void collect_mail() { background_.mailbox().run_all(); }
+  // Starts a call that waits for a quiet moment, if there is one.
+  void allow_stall() {
+    if (background_.waiting_since() && !background_.stalling())
+      background_.start_stall(Clock::now(), stats.load_wait);
+  }
 
   FakeDevice device;
   metrics::WorkerStats stats;
@@ -50,6 +55,7 @@ class Rig final : private worker::KernelCache::Listener {
   worker::Variant& take_wanted(std::size_t index);
 
   worker::Background background_;
+  worker::MatmulCache matmuls_{device, background_};
   worker::Shared shared_;
   std::list<Client> clients_;
 };

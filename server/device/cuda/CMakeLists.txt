@@ -18,3 +18,10 @@ add_library(gantry_device_cuda STATIC
   cuda_device.cpp enqueue.cpp memory.cpp module.cpp stream.cpp transfers.cpp ${fatbin}.inc)
 target_include_directories(gantry_device_cuda SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gantry_device_cuda PUBLIC gantry_device PRIVATE gantry_cuda_driver gantry_module)
+
+find_file(cublas_header cublasLt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
+if(cublas_header)
+  target_sources(gantry_device_cuda PRIVATE cublas.cpp)
+else()
+  target_sources(gantry_device_cuda PRIVATE no_cublas.cpp)
+endif()

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/errors.h"
+#include "server/device/cuda/cublas.h"
 #include "server/device/cuda/memory.h"
 #include "server/device/cuda/module.h"
 #include "server/device/cuda/stream.h"
@@ -92,6 +93,10 @@ class CudaDevice final : public Device {
 
   Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
     return CudaModule::load(context_, info_.limits, code, symbol);
+  }
+  Status load_matmul_library() override { return load_cublas(); }
+  Result<MatmulChoice> choose_matmul(const MatmulCall& call) override {
+    return choose_with_cublas(context_, call);
   }
   Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority priority) override {
     return cuda::create_stream(context_, *transfers_, signals, priority);

@@ -1,6 +1,7 @@
 #include "server/device/cuda/enqueue.h"
 
 #include "common/errors.h"
+#include "server/device/cuda/cublas.h"
 #include "server/device/cuda/module.h"
 
 namespace gantry::device::cuda {
@@ -33,6 +34,7 @@ CUresult fill(const Driver& cu, const Op& op, CUstream stream) {
 
 Status enqueue(const Driver& cu, const Op& op, CUstream stream) {
   if (op.kind == OpKind::kLaunch) return cu.check(launch(cu, op, stream), "launch");
+  if (op.kind == OpKind::kMatmul) return enqueue_with_cublas(MatmulCall::of(op), stream);
   if (op.kind == OpKind::kFill) return cu.check(fill(cu, op, stream), "fill");
   return cu.check(cu.cuMemcpyAsync(op.destination, op.source, op.size, stream), "copy");
 }

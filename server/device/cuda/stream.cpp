@@ -37,6 +37,7 @@ class CudaGraph final : public Graph {
   }
 
   Status patch(std::size_t index, const Op& op) override {
+    if (op.kind == OpKind::kMatmul) return error(Code::kUnimplemented, "a matmul cannot be patched");
     return transfers_.lowered(op, [&](const Op& launch) { return patch_launch(index, launch); });
   }
 

@@ -2,6 +2,7 @@ add_library(gantry_device_host STATIC
   fibers.cpp
   grid_runner.cpp
   host_device.cpp
+  host_matmul.cpp
   host_module.cpp
   host_stream.cpp
   op_list.cpp)

@@ -10,6 +10,7 @@
 
 #include "common/errors.h"
 #include "server/device/host/grid_runner.h"
+#include "server/device/host/host_matmul.h"
 #include "server/device/host/host_module.h"
 
 namespace gantry::device::host {
@@ -48,6 +49,8 @@ void execute(const Op& op, std::unique_ptr<GridRunner>& runner) {
       return;
     case OpKind::kFill:
       return fill(op);
+    case OpKind::kMatmul:
+      return multiply(MatmulCall::of(op));
   }
 }
 
