@@ -11,6 +11,7 @@ add_library(gantry_client STATIC
   src/local_daemon.cpp
   src/session.cpp
   src/shm_session.cpp
+  src/source_files.cpp
   src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc)

@@ -19,7 +19,7 @@ Result<KernelSpec> read_source(const std::filesystem::path& file) {
 
 // Prints the outcome. Gives whether the reload took, or why nothing can be printed.
 Result<bool> reload(const ConnectOptions& daemon, const ReloadOptions& options, const KernelSpec& source) {
-  const auto done = detail::reload_by_name(daemon, options.kernel, source.code, source.file);
+  const auto done = detail::reload_by_name(daemon, options.kernel, source.code, source.file, source.headers);
   if (done.ok()) {
     GANTRY_TRY(print_line(
         options.json ? fmt::format(R"({{"handles": {}, "epoch": {}}})", done->handles(), done->epoch())
@@ -33,15 +33,20 @@ Result<bool> reload(const ConnectOptions& daemon, const ReloadOptions& options, 
   return done.ok();
 }
 
-// It reads the file by name, again and again, which works however it is saved and on any file system. A save
-// is whole when two reads agree; a file that is missing or empty is in the middle of one.
-KernelSpec next_save(const std::filesystem::path& file, const std::string& current) {
-  for (std::string before = current;;) {
+// It reads the files by name, again and again, which works however they are saved and on any file system. A
+// save is whole when two reads agree; a source that is missing or empty is in the middle of one.
+KernelSpec next_save(const std::filesystem::path& file, const KernelSpec& current) {
+  const auto same = [](const KernelSpec& a, const KernelSpec& b) {
+    return a.code == b.code && a.headers == b.headers;
+  };
+  for (KernelSpec before = current;;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     auto source = read_source(file);
-    const std::string code = source.ok() ? source->code : "";
-    if (!code.empty() && code != current && code == before) return std::move(*source);
-    before = code;
+    std::error_code ignored;
+    KernelSpec now =
+        source.ok() && !std::filesystem::is_empty(file, ignored) ? std::move(*source) : KernelSpec();
+    if (!now.code.empty() && !same(now, current) && same(now, before)) return now;
+    before = std::move(now);
   }
 }
 
@@ -56,7 +61,7 @@ int reload_command(const ConnectOptions& daemon, const ReloadOptions& options) {
     // Every line is flushed, and the daemon finishes a reload by itself.
     for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { _exit(kExitOk); });
   }
-  for (;; source = next_save(options.file, source->code)) {
+  for (;; source = next_save(options.file, *source)) {
     const auto took = reload(daemon, options, *source);
     if (!took.ok()) return complain(took.status());
     if (!options.watch) return *took ? kExitOk : kExitFailed;

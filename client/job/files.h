@@ -5,19 +5,20 @@
 #include <filesystem>
 
 #include "client/job/job.h"
+#include "client/src/source_files.h"
 #include "gantry/status.h"
 
 namespace gantry::job {
 
 inline constexpr std::size_t kDefaultMaxJobBytes = 64 << 20;
-inline constexpr std::size_t kMaxSourceBytes = 64 << 20;
+using detail::kMaxSourceBytes;
 
 // Parses a job file, and makes its sources relative to its folder. An error names the file.
 Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes = kDefaultMaxJobBytes);
 
 Result<std::string> read_source_file(const std::filesystem::path& path);
 
-// The kernel's spec, with the code of its source file if it has one, and a bundle's parameters.
+// The kernel's spec, with the code and headers of its source file if it has one, and a bundle's parameters.
 Result<KernelSpec> load_kernel(const KernelDefinition& kernel);
 
 }  // namespace gantry::job

@@ -14,9 +14,16 @@ std::optional<Literal> read_optional_number(const Node& node) {
   return node.present() ? std::optional(node.number()) : std::nullopt;
 }
 
+Compiler read_compiler(const Node& node) {
+  const std::string name = node.string();
+  if (name == "nvcc") return Compiler::kNvcc;
+  if (name != "nvrtc") node.mismatch(R"("nvrtc" or "nvcc")");
+  return Compiler::kNvrtc;
+}
+
 KernelDefinition read_kernel(const Node& node) {
   node.allow_keys({"source", "code", "params", "entry", "dynamic", "options", "headers", "orders_itself",
-                   "keep_restrict", "cap_variants", "insert_wait"});
+                   "keep_restrict", "cap_variants", "compiler", "insert_wait"});
   KernelDefinition kernel;
   if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
   const bool is_bundle = kernel.source && kernel.source->extension() == ".bundle";
@@ -30,6 +37,7 @@ KernelDefinition read_kernel(const Node& node) {
                  .keep_restrict = node.optional("keep_restrict").boolean(),
                  .cap_variants = node.optional("cap_variants").boolean(),
                  .insert_wait = node.optional("insert_wait").boolean()};
+  kernel.spec.compiler = read_compiler(node.optional("compiler"));
   return kernel;
 }
 

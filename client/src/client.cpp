@@ -6,9 +6,9 @@
 #include "client/src/internals.h"
 #include "client/src/kernel_message.h"
 #include "client/src/session.h"
+#include "common/bytes.h"
 #include "common/handle.h"
 #include "common/messages.h"
-#include "common/bytes.h"
 
 namespace gantry {
 namespace {
@@ -92,6 +92,17 @@ Status Client::reload(const Kernel& kernel, std::string_view code) {
   v1::AttachRequest request;
   request.mutable_reload_kernel()->set_handle(handle_of(kernel));
   request.mutable_reload_kernel()->set_code(std::string(code));
+  return session_->call(std::move(request)).status();
+}
+
+Status Client::reload_source(const Kernel& kernel, const std::string& path) {
+  if (path.empty()) return invalid("the path of the source is empty");
+  v1::KernelDefinition read;
+  GANTRY_TRY(detail::describe({.source = path}, read));
+  v1::AttachRequest request;
+  request.mutable_reload_kernel()->set_handle(handle_of(kernel));
+  request.mutable_reload_kernel()->set_code(read.code());
+  *request.mutable_reload_kernel()->mutable_headers() = read.headers();
   return session_->call(std::move(request)).status();
 }
 

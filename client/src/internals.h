@@ -23,7 +23,8 @@ Result<v1::DumpResponse> dump_variant(const ConnectOptions& options, const std::
                                       const std::string& variant);
 // These two wait for compilers, for as long as it takes.
 Result<v1::ReloadResponse> reload_by_name(const ConnectOptions& options, const std::string& name,
-                                          const std::string& code, const std::string& file);
+                                          const std::string& code, const std::string& file,
+                                          const std::map<std::string, std::string>& headers = {});
 Status call_warm(const ConnectOptions& options, const v1::WarmRequest& request,
                  const std::function<void(const v1::WarmResponse&)>& on_response);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/src/source_files.h"
 #include "common/errors.h"
 #include "common/module/bundle.h"
 #include "common/module/code.h"
@@ -24,6 +25,10 @@ Status declare_from_bundle(v1::KernelDefinition& kernel) {
 }  // namespace
 
 Status describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
+  if (!spec.source.empty()) {
+    const auto read = read_source(spec);
+    return read.ok() ? describe(*read, kernel) : read.status();
+  }
   std::vector<std::string> texts{spec.entry, spec.name, spec.file};
   for (const auto* list : {&spec.params, &spec.dynamic, &spec.options})
     texts.insert(texts.end(), list->begin(), list->end());

@@ -5,10 +5,12 @@ gantry_embed(gantry_compile_unit gantry::compile::prelude_files BASE ${CMAKE_CUR
 
 add_subdirectory(host)
 add_subdirectory(module)
+add_subdirectory(nvcc)
 add_subdirectory(nvrtc)
 
 add_library(gantry_compile STATIC compile.cpp diagnostics.cpp)
-target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_module gantry_compile_nvrtc)
+target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_module gantry_compile_nvcc
+  gantry_compile_nvrtc)
 
 # Any edit in this folder changes the compiler's version, so that no cache serves code from before it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)

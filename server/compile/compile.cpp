@@ -6,6 +6,7 @@
 #include "server/compile/host/host_compiler.h"
 #include "server/compile/module/insert_wait.h"
 #include "server/compile/module/module_compiler.h"
+#include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/text.h"
 #include "server/compile/unit.h"
@@ -26,7 +27,9 @@ Result<protocol::Image> compile(const protocol::CompileRequest& request,
     return compile_module(request, scratch);
   const auto unit = make_unit(request, scratch);
   if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
-  auto image = unit->target == kHostTarget ? compile_for_host(*unit) : compile_for_gpu(*unit);
+  auto image = unit->target == kHostTarget                        ? compile_for_host(*unit)
+               : request.kernel().compiler() == v1::COMPILER_NVCC ? compile_with_nvcc(*unit)
+                                                                  : compile_for_gpu(*unit);
   if (image.ok() && request.kernel().insert_wait()) {
     if (Status status = insert_wait(*image, request, unit->options, scratch); !status.ok())
       image = std::move(status);

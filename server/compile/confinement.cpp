@@ -16,6 +16,7 @@
 #include "common/errors.h"
 #include "server/compile/compile.h"
 #include "server/compile/module/assembler.h"
+#include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/sandbox/sandbox.h"
 
@@ -39,8 +40,13 @@ std::vector<std::filesystem::path> host_compiler_folders() {
 
 Result<std::vector<std::filesystem::path>> compiler_folders(const protocol::CompileRequest& request) {
   const module::CodeKind kind = module::kind_of(request.kernel().code());
-  if (kind == module::CodeKind::kSource)
-    return request.target() == kHostTarget ? host_compiler_folders() : gpu_compiler_folders();
+  if (kind == module::CodeKind::kSource) {
+    if (request.target() == kHostTarget) return host_compiler_folders();
+    if (request.kernel().compiler() != v1::COMPILER_NVCC) return gpu_compiler_folders();
+    auto folders = nvcc_folders();
+    if (folders.ok()) std::ranges::move(host_compiler_folders(), std::back_inserter(*folders));
+    return folders;
+  }
   if (!Assembler::is_needed_for(kind)) return std::vector<std::filesystem::path>();
   const auto assembler = Assembler::find(kind);
   GANTRY_TRY(assembler);

@@ -10,6 +10,7 @@
 #include "common/errors.h"
 #include "server/compile/compile.h"
 #include "server/compile/confinement.h"
+#include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/text.h"
 
@@ -36,6 +37,8 @@ Result<protocol::CompileResponse> answer(const protocol::CompileRequest& request
     auto version = compiler_version(request.target());
     GANTRY_TRY(version);
     response.set_version(*version);
+    if (request.target() == kHostTarget) return response;
+    if (const auto nvcc = nvcc_version(); nvcc.ok()) response.set_nvcc_version(*nvcc);
     return response;
   }
   const Status over_limit =

@@ -130,4 +130,40 @@ Result<Options> parse_options(std::span<const std::string> words) {
   return options;
 }
 
+std::string macro_directives(std::span<const std::string> options) {
+  std::string text;
+  for (const std::string& option : options) {
+    std::string value = option.substr(option.find('=') + 1);
+    if (option.starts_with("--undefine-macro=")) text += fmt::format("#undef {}\n", value);
+    if (!option.starts_with("--define-macro=")) continue;
+    const std::size_t equals = value.find('=');
+    text += fmt::format("#define {} {}\n", value.substr(0, equals),
+                        equals == std::string::npos ? "1" : value.substr(equals + 1));
+  }
+  return text;
+}
+
+Result<std::vector<std::string>> gpu_options(std::span<const std::string> words, const std::string& target) {
+  constexpr std::string_view kArchitecture = "--gpu-architecture=";
+  std::string architecture = target;
+  std::string standard = "--std=c++20";
+  std::vector<std::string> options = {"--disable-warnings"};
+  for (const std::string& option : words) {
+    if (option.starts_with(kArchitecture)) {
+      architecture = option.substr(kArchitecture.size());
+    } else if (option.starts_with("--std=")) {
+      standard = option;
+    } else {
+      options.push_back(option);
+    }
+  }
+  if (architecture.substr(0, architecture.find_first_of("af")) != target) {
+    return invalid("option '-arch={}' does not fit the device, which is {}; leave it out", architecture,
+                   target);
+  }
+  options.push_back(standard);
+  options.push_back(std::string(kArchitecture) + architecture);
+  return options;
+}
+
 }  // namespace gantry::compile

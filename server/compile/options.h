@@ -20,4 +20,9 @@ struct Options {
 // Takes nvcc's short, long and two-word spellings.
 Result<Options> parse_options(std::span<const std::string> words);
 
+// These two take Options::words. The first gives its macros as lines of #define and #undef.
+std::string macro_directives(std::span<const std::string> options);
+// The second adds the standard and the architecture, in a spelling that NVRTC and nvcc share.
+Result<std::vector<std::string>> gpu_options(std::span<const std::string> words, const std::string& target);
+
 }  // namespace gantry::compile

@@ -32,7 +32,7 @@ void Warmer::start() {
                               [this, alive = weak_from_this()](Result<protocol::CompileResponse> response) {
                                 if (alive.expired()) return;
                                 if (!response.ok()) return stream_.finish(response.status());
-                                plan({request_.target(), response->version()});
+                                plan({request_.target(), response->version(), response->nvcc_version()});
                               });
 }
 

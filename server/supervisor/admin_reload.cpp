@@ -20,6 +20,7 @@ Result<Targets> find_targets(Supervisor& supervisor, const Identity& caller,
         if (kernel.definition->kernel.name() != request.name()) continue;
         v1::KernelDefinition changed = kernel.definition->kernel;
         changed.set_code(request.code());
+        for (const auto& [name, text] : request.headers()) (*changed.mutable_headers())[name] = text;
         if (!request.file().empty()) changed.set_file(request.file());
         const auto next =
             define(std::move(changed), services.toolchain, services.settings.limits.source_bytes);

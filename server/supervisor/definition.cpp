@@ -16,6 +16,11 @@ namespace {
 
 constexpr std::size_t kMaxNameBytes = 4096;
 
+bool uses_nvcc(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
+  return kernel.compiler() == v1::COMPILER_NVCC && toolchain.target != "host" &&
+         module::kind_of(kernel.code()) == module::CodeKind::kSource;
+}
+
 // Everything that can change the compiled code, and nothing else. Each field has a tag and a length, so that
 // no two definitions give the same text.
 std::string content_of(const v1::KernelDefinition& kernel, const Signature& signature,
@@ -26,6 +31,7 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
   };
   add("target", toolchain.target);
   add("compiler", toolchain.version);
+  if (uses_nvcc(kernel, toolchain)) add("nvcc", toolchain.nvcc_version);
   add("entry", kernel.entry());
   add("restrict", kernel.keep_restrict() ? "keep" : "");
   if (kernel.insert_wait()) {
@@ -74,6 +80,13 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   }
   auto signature = signature_of(kernel);
   if (!signature.ok()) return within("kernel " + kernel.name(), signature.status());
+  if (!v1::Compiler_IsValid(kernel.compiler()))
+    return invalid("kernel {}: its compiler is unknown", kernel.name());
+  if (uses_nvcc(kernel, toolchain) && toolchain.nvcc_version.empty()) {
+    return error(Code::kFailedPrecondition,
+                 "kernel {} asks for nvcc; start gantryd with nvcc in PATH or CUDA_HOME, and g++ as `c++`",
+                 kernel.name());
+  }
 
   const std::string content = content_of(kernel, *signature, toolchain) + *prebuilt;
   program.set_digest(cache::sha256(content));

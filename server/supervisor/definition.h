@@ -11,6 +11,7 @@ namespace gantry::supervisor {
 struct Toolchain {
   std::string target;
   std::string version;
+  std::string nvcc_version{};  // Empty if there is none.
 };
 
 struct Definition {

@@ -36,6 +36,7 @@ Status Holdings::reload_kernel(const v1::ReloadKernel& request) {
   GANTRY_TRY(kernel);
   v1::KernelDefinition changed = (*kernel)->definition->kernel;
   changed.set_code(request.code());
+  for (const auto& [name, text] : request.headers()) (*changed.mutable_headers())[name] = text;
   const auto next = define(std::move(changed), services_.toolchain, services_.settings.limits.source_bytes);
   GANTRY_TRY(next);
   GANTRY_TRY(check_trust(**next, identity_, services_.settings));

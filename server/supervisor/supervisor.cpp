@@ -35,7 +35,10 @@ void Supervisor::start(const std::string& owner, std::function<void(const Status
       return request;
     };
     services_.compilers.compile(0, ask_version, [this, started](Result<protocol::CompileResponse> response) {
-      if (response.ok()) services_.toolchain.version = response->version();
+      if (response.ok()) {
+        services_.toolchain.version = response->version();
+        services_.toolchain.nvcc_version = response->nvcc_version();
+      }
       started(within("cannot compile for " + services_.toolchain.target, response.status()));
     });
   });

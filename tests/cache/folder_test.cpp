@@ -98,6 +98,20 @@ TEST(Key, ChangesWithAllThatCanChangeTheCode) {
   EXPECT_NE(key(1).file_name(), key(2).file_name());
 }
 
+TEST(Key, HasTheVersionOfNvccOnlyIfItCompiles) {
+  const auto digest = [](v1::Compiler compiler, const char* version) {
+    return digest_after([&](auto& kernel, auto& toolchain) {
+      kernel.set_compiler(compiler);
+      toolchain.nvcc_version = version;
+    });
+  };
+  EXPECT_EQ(digest(v1::COMPILER_UNSPECIFIED, "13.0"), digest(v1::COMPILER_UNSPECIFIED, ""));
+  EXPECT_NE(digest(v1::COMPILER_NVCC, "13.0"), digest(v1::COMPILER_UNSPECIFIED, "13.0"));
+  EXPECT_NE(digest(v1::COMPILER_NVCC, "13.0"), digest(v1::COMPILER_NVCC, "13.1"));
+  EXPECT_THAT([&] { digest(v1::COMPILER_NVCC, ""); },
+              ::testing::ThrowsMessage<std::runtime_error>(::testing::HasSubstr("start gantryd with nvcc")));
+}
+
 TEST(Key, DoesNotChangeWithANameOrAPath) {
   EXPECT_EQ(digest_after([](auto&, auto&) {}), digest_after([](auto& kernel, auto&) {
               kernel.set_name("other");

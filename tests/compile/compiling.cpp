@@ -13,6 +13,7 @@ protocol::CompileRequest request_for(const Source& source, const std::string& ta
   kernel.set_file(source.file);
   kernel.set_keep_restrict(source.keep_restrict);
   kernel.set_insert_wait(source.insert_wait);
+  if (source.nvcc) kernel.set_compiler(v1::COMPILER_NVCC);
   for (std::size_t i = 0; i < source.params.size(); ++i) {
     kernel.add_params(source.params[i]);
     request.add_values(i < source.values.size() ? source.values[i] : 1);

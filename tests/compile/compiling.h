@@ -20,6 +20,7 @@ struct Source {
   std::map<std::string, std::string> headers{};
   std::string file = "mine.cu";
   bool keep_restrict = false;
+  bool nvcc = false;
   bool insert_wait = false;
 };
 

@@ -129,11 +129,11 @@ TEST_F(Nvrtc, SourceMayDefineThoseNamesItself) {
 TEST_F(Nvrtc, StandardHeadersGiveTheirNames) {
   std::string code;
   for (const char* header :
-       {"algorithm",   "array",      "cassert",  "cfloat",   "climits",  "cmath",
-        "cstddef",     "cstdint",    "cstdio",   "cstdlib",  "cstring",  "limits",
-        "type_traits", "utility",    "assert.h", "float.h",  "limits.h", "math.h",
-        "stddef.h",    "stdint.h",   "stdio.h",  "stdlib.h", "string.h", "bit",
-        "concepts",    "functional", "numeric",  "tuple",    "cuda.h",   "cuda_runtime.h"}) {
+       {"algorithm", "array",    "cassert",  "cfloat",        "climits",    "cmath",       "cstddef",
+        "cstdint",   "cstdio",   "cstdlib",  "cstring",       "limits",     "type_traits", "utility",
+        "assert.h",  "float.h",  "limits.h", "math.h",        "stddef.h",   "stdint.h",    "stdio.h",
+        "stdlib.h",  "string.h", "bit",      "concepts",      "functional", "numeric",     "optional",
+        "span",      "tuple",    "cuda.h",   "cuda_runtime.h"}) {
     code += fmt::format("#include <{}>\n", header);
   }
   EXPECT_OK(build({code + R"(
@@ -171,9 +171,14 @@ TEST_F(Nvrtc, HostCodeIsCalledThat) {
   for (const char* host :
        {"int main() { k<<<1, 1>>>(); }", "__host__ void run() {}", "int calls;", "#include <iostream>"}) {
     EXPECT_THAT(build({fmt::format("__global__ void k() {{}}\n{}", host)}),
-                testing::AllOf(IsRefused("mine.cu:2: error: "), IsRefused("host code")))
+                testing::AllOf(IsRefused("mine.cu:2: error: "), IsRefused("host code"), IsRefused("nvcc")))
         << host;
   }
+}
+
+TEST_F(Nvrtc, AMissingHeaderNamesBothCures) {
+  EXPECT_THAT(build({"#include <omp.h>"}),
+              testing::AllOf(IsRefused("omp.h"), IsRefused("`headers`"), IsRefused("nvcc")));
 }
 
 TEST_F(Nvrtc, OptionsReachTheCompiler) {

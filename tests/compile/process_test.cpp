@@ -8,6 +8,7 @@
 #include "common/channel.h"
 #include "common/files.h"
 #include "common/process.h"
+#include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/sandbox/sandbox.h"
 #include "tests/compile/compiling.h"
 
@@ -80,6 +81,16 @@ TEST_P(CompilerProcess, NamesTheMemoryLimitThatItHit) {
     EXPECT_THAT(Compiler().ask(request),
                 FailsWith(Code::kResourceExhausted, fmt::format("limit of {} MiB", mebibytes)));
   }
+}
+
+TEST(NvccProcess, CannotReadTheUsersFiles) {
+  if (!sandbox::landlock_available() || !nvcc_version().ok()) GTEST_SKIP() << "no Landlock, or no nvcc";
+  const auto folder = must(TemporaryFolder::create());
+  ASSERT_OK(write_file(folder.path() / "secret", "#error swordfish\n"));
+  const Source source{.code = fmt::format("#include \"{}/secret\"", folder.path().string()), .nvcc = true};
+  ASSERT_THAT(build(source), IsRefused("swordfish"));
+  EXPECT_THAT(Compiler().ask(request_for(source)),
+              testing::AllOf(IsRefused("mine.cu:1:"), testing::Not(IsRefused("swordfish"))));
 }
 
 // g++ waits for ever on a named pipe, where NVRTC would give up.

@@ -9,6 +9,7 @@
 #include "server/compile/host/headers.h"
 #include "server/compile/host/object_file.h"
 #include "server/compile/host/toolchain.h"
+#include "server/compile/options.h"
 #include "server/compile/source.h"
 
 namespace gantry::compile {
@@ -38,26 +39,14 @@ std::vector<std::string> compile_arguments() {
           "-w", "-fmax-errors=20", "-ftrack-macro-expansion=0", "-fdiagnostics-plain-output"};
 }
 
-// As directives after the prelude, where a macro such as `x` cannot break it.
-std::string macros(const std::vector<std::string>& options) {
-  std::string text = begin_part("<command-line>");
-  for (const std::string& option : options) {
-    std::string value = option.substr(option.find('=') + 1);
-    if (option.starts_with("--undefine-macro=")) text += fmt::format("#undef {}\n", value);
-    if (!option.starts_with("--define-macro=")) continue;
-    const std::size_t equals = value.find('=');
-    text += fmt::format("#define {} {}\n", value.substr(0, equals),
-                        equals == std::string::npos ? "1" : value.substr(equals + 1));
-  }
-  return text;
-}
-
+// Macros come after the prelude, where one such as `x` cannot break it.
 std::string whole_source(const Unit& unit) {
   return fmt::format(
       "#include <gantry_host/prelude.h>{}#include <assert.h>\n{}{}"
       "extern \"C\" [[gnu::externally_visible, gnu::visibility(\"default\")]] const gantry_host::Kernel {} = "
       "gantry_host::kExported<(&{})>;\n",
-      macros(unit.options), unit.source, begin_part(kEntryPart), kSymbol, unit.entry);
+      begin_part("<command-line>") + macro_directives(unit.options), unit.source, begin_part(kEntryPart),
+      kSymbol, unit.entry);
 }
 
 Status run_step(const Unit& unit, const std::vector<std::string>& arguments) {
@@ -70,6 +59,8 @@ Status run_step(const Unit& unit, const std::vector<std::string>& arguments) {
   if (log.find("Assembler messages") != std::string::npos || log.find("'asm'") != std::string::npos) {
     log += "note: inline PTX needs the cuda device; guard it with #ifdef __CUDA_ARCH__\n";
   }
+  if (mentions(unit, "<<<"))
+    log += "note: a file with host code, such as a <<<launch>>>, needs the cuda device and nvcc\n";
   for (const char* library : {"cuda", "cub/", "thrust/", "cooperative_groups/"}) {
     if (log.find(fmt::format("fatal error: {}", library)) != std::string::npos) {
       log += "note: if this header is the CUDA toolkit's, it needs the cuda device\n";

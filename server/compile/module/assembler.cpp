@@ -9,9 +9,7 @@
 
 namespace gantry::compile {
 
-Result<Assembler> Assembler::find(module::CodeKind kind) {
-  const bool tile = kind == module::CodeKind::kTileIr;
-  const std::string name = tile ? "tileiras" : "ptxas";
+std::optional<Assembler> Assembler::named(const std::string& name) {
   const char* home = std::getenv("CUDA_HOME");
   const char* path = std::getenv("PATH");
   std::istringstream search(fmt::format("{}:{}:/usr/local/cuda/bin",
@@ -23,9 +21,17 @@ Result<Assembler> Assembler::find(module::CodeKind kind) {
     std::error_code problem;
     const auto program = std::filesystem::canonical(std::filesystem::path(folder) / name, problem);
     const auto size = std::filesystem::file_size(program, problem);
-    if (!problem && access(program.c_str(), X_OK) == 0)
+    // A link to ccache stands for the program that comes later.
+    if (!problem && program.filename() != "ccache" && access(program.c_str(), X_OK) == 0)
       return Assembler{program, fmt::format("{} {:x}", name, size)};
   }
+  return std::nullopt;
+}
+
+Result<Assembler> Assembler::find(module::CodeKind kind) {
+  const bool tile = kind == module::CodeKind::kTileIr;
+  const std::string name = tile ? "tileiras" : "ptxas";
+  if (auto found = named(name)) return std::move(*found);
   return error(Code::kFailedPrecondition, "{} needs {} in gantryd's PATH or CUDA_HOME; {}",
                module::describe(kind), name,
                tile ? "it comes with CUDA 13.3 or later, and with `pip install nvidia-cuda-tileiras`"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Assembler {
   }
   // In CUDA_HOME, PATH or /usr/local/cuda. It looks afresh each time, and runs nothing.
   static Result<Assembler> find(module::CodeKind kind);
+  // Any of the toolkit's programs, in the same way.
+  static std::optional<Assembler> named(const std::string& name);
 
   // What it reads when it runs.
   std::vector<std::filesystem::path> folders() const;

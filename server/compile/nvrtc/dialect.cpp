@@ -14,6 +14,8 @@ constexpr auto kHostHeaders = std::to_array<std::string_view>(
     {"chrono", "ctime", "fstream", "iomanip", "iostream", "map", "memory", "random", "sstream", "stdexcept",
      "string", "sys/time.h", "thread", "time.h", "unistd.h", "unordered_map", "vector"});
 
+constexpr std::string_view kChooseNvcc = R"(choose nvcc for this kernel ("compiler": "nvcc"))";
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -26,6 +28,15 @@ std::string_view quoted_after(std::string_view line, std::string_view phrase) {
 }
 
 }  // namespace
+
+std::string note_on(std::string_view log) {
+  if (!contains(log, "cannot open source file")) return {};
+  return fmt::format(
+      "\nnote: a header of your own belongs beside a `source` file that includes it with quotes, or in "
+      "`headers`; for "
+      "one of the host's, {}\n",
+      kChooseNvcc);
+}
 
 std::string Dialect::prelude() const {
   return nvrtc_prelude(own_types) + (drops_restrict ? "#define __restrict__\n#define __restrict\n" : "");
@@ -47,9 +58,9 @@ Status Dialect::learn_from(const std::string& log) {
         contains(source, "constexpr") || contains(source, "consteval") || contains(line, "/cuda.h(");
     if (!contains(line, "function without") || !harmless) {
       return invalid(
-          "{}: error: this is host code, and a kernel's source holds only device code; remove it, or "
-          "mark a function that kernels call __device__\n{}",
-          line.substr(0, line.find("): ") + 1), source);
+          "{}: error: this is host code, which NVRTC does not take; {}, remove the code, or mark a function "
+          "that kernels call __device__\n{}",
+          line.substr(0, line.find("): ") + 1), kChooseNvcc, source);
     }
     defaults_to_device = true;
   }

@@ -23,4 +23,7 @@ struct Dialect {
   Status learn_from(const std::string& log);
 };
 
+// A line to add to the log of a compile that has failed for good, or nothing.
+std::string note_on(std::string_view log);
+
 }  // namespace gantry::compile

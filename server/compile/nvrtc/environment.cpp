@@ -31,6 +31,7 @@ constexpr auto kIntegerTypes = std::to_array<Pair>({{"int8_t", "signed char"},
 constexpr auto kStandIns = std::to_array<Pair>({{"algorithm", "algorithm.h"},
                                                 {"assert.h", ""},
                                                 {"cassert", ""},
+                                                {"cub/cub.cuh", "cub.h"},
                                                 {"cfloat", "cfloat.h"},
                                                 {"float.h", "cfloat.h"},
                                                 {"climits", ""},
@@ -53,8 +54,9 @@ constexpr auto kStandIns = std::to_array<Pair>({{"algorithm", "algorithm.h"},
                                                 {"string.h", ""}});
 
 // Headers that are libcu++'s, seen through namespace std.
-constexpr auto kFromLibcudacxx = std::to_array<std::string_view>(
-    {"array", "bit", "concepts", "functional", "limits", "numeric", "tuple", "type_traits", "utility"});
+constexpr auto kFromLibcudacxx =
+    std::to_array<std::string_view>({"array", "bit", "complex", "concepts", "functional", "limits", "numeric",
+                                     "optional", "span", "tuple", "type_traits", "utility"});
 
 std::string_view embedded(std::string_view name) {
   const auto files = nvrtc_header_files();
@@ -82,10 +84,19 @@ std::string nvrtc_prelude(const std::set<std::string>& own_types) {
   return text.append(embedded("builtins.h")).append(embedded("math.h"));
 }
 
+bool may_wait(const Unit& unit) {
+  return mentions(unit, "cudaGridDependencySynchronize") || mentions(unit, "griddepcontrol.wait");
+}
+
+Status write_own_headers(const Unit& unit) {
+  for (const auto& [name, text] : unit.headers)
+    GANTRY_TRY(write_header(unit.scratch / kOwnHeaderFolder, name, text));
+  return {};
+}
+
 Result<std::vector<std::filesystem::path>> write_headers(const Unit& unit) {
-  const std::filesystem::path own = unit.scratch / "headers";
   const std::filesystem::path standard = unit.scratch / "standard";
-  for (const auto& [name, text] : unit.headers) GANTRY_TRY(write_header(own, name, text));
+  GANTRY_TRY(write_own_headers(unit));
   if (mentions(unit, "include")) {
     for (const auto& [name, file] : kStandIns) GANTRY_TRY(write_header(standard, name, embedded(file)));
     for (const std::string_view name : kFromLibcudacxx) {
@@ -94,7 +105,7 @@ Result<std::vector<std::filesystem::path>> write_headers(const Unit& unit) {
       GANTRY_TRY(write_header(standard, name, fmt::format(kText, name)));
     }
   }
-  return std::vector{own, standard};
+  return std::vector{unit.scratch / kOwnHeaderFolder, standard};
 }
 
 }  // namespace gantry::compile

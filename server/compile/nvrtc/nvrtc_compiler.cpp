@@ -6,6 +6,7 @@
 #include "server/compile/nvrtc/ptx.h"
 #include "server/compile/nvrtc/toolkit.h"
 #include "server/compile/nvrtc/variables.h"
+#include "server/compile/options.h"
 #include "server/compile/text.h"
 
 namespace gantry::compile {
@@ -20,29 +21,12 @@ Status check_target(std::string_view target) {
 }
 
 Result<std::vector<std::string>> options_for(const Unit& unit, const Toolkit& toolkit) {
-  constexpr std::string_view kArchitecture = "--gpu-architecture=";
-  std::string architecture = unit.target;
-  std::string standard = "--std=c++20";
-  std::vector<std::string> options = {"--disable-warnings"};
-  for (const std::string& option : unit.options) {
-    if (option.starts_with(kArchitecture)) {
-      architecture = option.substr(kArchitecture.size());
-    } else if (option.starts_with("--std=")) {
-      standard = option;
-    } else {
-      options.push_back(option);
-    }
-  }
-  if (architecture.substr(0, architecture.find_first_of("af")) != unit.target) {
-    return invalid("option '-arch={}' does not fit the device, which is {}; leave it out", architecture,
-                   unit.target);
-  }
-  options.push_back(standard);
-  options.push_back(std::string(kArchitecture) + architecture);
+  auto options = gpu_options(unit.options, unit.target);
+  GANTRY_TRY(options);
   auto folders = write_headers(unit);
   GANTRY_TRY(folders);
   folders->insert(folders->end(), {toolkit.include, toolkit.include / "cccl"});
-  for (const auto& folder : *folders) options.push_back("--include-path=" + folder.string());
+  for (const auto& folder : *folders) options->push_back("--include-path=" + folder.string());
   return options;
 }
 
@@ -55,8 +39,7 @@ Result<protocol::Image> compile_for_gpu(const Unit& unit) {
   const auto options = options_for(unit, *toolkit);
   GANTRY_TRY(options);
 
-  Dialect dialect{.drops_restrict = !unit.keep_restrict && (mentions(unit, "cudaGridDependencySynchronize") ||
-                                                            mentions(unit, "griddepcontrol.wait"))};
+  Dialect dialect{.drops_restrict = !unit.keep_restrict && may_wait(unit)};
   const auto run = [&](const std::string& appendix) {
     std::vector<std::string> words = *options;
     if (dialect.defaults_to_device) words.emplace_back("--device-as-default-execution-space");
@@ -66,7 +49,7 @@ Result<protocol::Image> compile_for_gpu(const Unit& unit) {
   while (output.ok() && !output->ok) {
     const Dialect before = dialect;
     GANTRY_TRY(dialect.learn_from(output->log));
-    if (dialect == before) return invalid("{}", output->log);
+    if (dialect == before) return invalid("{}{}", output->log, note_on(output->log));
     output = run("");
   }
   GANTRY_TRY(output);

@@ -26,6 +26,9 @@ class Ptx {
 
   // Whether the entry, or a function that it may call, holds griddepcontrol.wait.
   bool waits(std::string_view entry) const;
+  bool is_entry(std::string_view symbol) const {
+    return definitions_.contains(symbol) && definitions_.at(symbol).is_entry;
+  }
   // Those in global or constant memory.
   const std::vector<Variable>& variables() const { return variables_; }
   Uses uses(std::string_view symbol) const;

@@ -9,7 +9,7 @@
   ::gantry_detail::assume<GANTRY_SECOND(GANTRY_HINT_##name, 1, 0), \
                           GANTRY_SECOND(GANTRY_TENSOR_##name, 0, 0)>(name, 0)
 
-#ifdef __CUDACC_RTC__
+#if defined(__CUDACC_RTC__) || defined(__NVCC__)
 #define GANTRY_INLINE static __device__ __forceinline__
 #else
 #define GANTRY_INLINE static inline __attribute__((always_inline))
@@ -24,7 +24,7 @@ GANTRY_INLINE void assume(T* pointer, int) {
 
 template <int Divisor, unsigned long long, typename T, typename = decltype(T() & 1)>
 GANTRY_INLINE void assume(T value, int) {
-#ifdef __CUDACC_RTC__
+#if defined(__CUDACC_RTC__) || defined(__NVCC__)
   if constexpr (Divisor > 1) __builtin_assume((value & (Divisor - 1)) == 0);
 #else
   if ((value & (Divisor - 1)) != 0) __builtin_unreachable();

@@ -1,0 +1,141 @@
+#include "server/compile/nvcc/nvcc_compiler.h"
+
+#include "common/errors.h"
+#include "common/files.h"
+#include "common/process.h"
+#include "server/compile/host/host_compiler.h"
+#include "server/compile/module/assembler.h"
+#include "server/compile/nvrtc/environment.h"
+#include "server/compile/nvrtc/ptx.h"
+#include "server/compile/nvrtc/variables.h"
+#include "server/compile/options.h"
+#include "server/compile/source.h"
+#include "server/compile/tool.h"
+
+namespace gantry::compile {
+namespace {
+
+// Its value instantiates the entry, and shows the entry's symbol in the PTX.
+constexpr std::string_view kEntryVariable = "gantry_entry_address";
+
+Result<Assembler> find_nvcc() {
+  if (auto found = Assembler::named("nvcc")) return std::move(*found);
+  return error(Code::kFailedPrecondition, "nvcc is not in gantryd's PATH or CUDA_HOME");
+}
+
+Result<std::string> run_nvcc(const std::filesystem::path& folder, std::vector<std::string> arguments) {
+  const auto nvcc = find_nvcc();
+  GANTRY_TRY(nvcc);
+  arguments.insert(arguments.begin(), {nvcc->program, "--compiler-bindir=c++"});
+  auto run = run_tool(folder, arguments);
+  GANTRY_TRY(run);
+  if (run->status == 0) return std::move(run->log);
+  return invalid("{}", run->log.empty() ? "nvcc " + describe_exit(run->status) : run->log);
+}
+
+class Nvcc {
+ public:
+  Nvcc(const Unit& unit, std::vector<std::string> options) : unit_(unit), options_(std::move(options)) {}
+
+  std::string source(bool drops_restrict) const {
+    return begin_part(kPreludePart) + "struct __half;\nstruct __nv_bfloat16;\n" +
+           (drops_restrict ? "#undef __restrict__\n#define __restrict__\n#define __restrict\n" : "") +
+           unit_.source + begin_part(kEntryPart) +
+           fmt::format("__device__ auto* {} = &{};\n", kEntryVariable, unit_.entry);
+  }
+
+  // The suffix of the input's name tells nvcc what it is.
+  Result<std::string> translate(const std::string& input, std::string_view text,
+                                std::vector<std::string> words) const {
+    GANTRY_TRY(write_file(unit_.scratch / input, text));
+    words.insert(words.end(), options_.begin(), options_.end());
+    words.insert(words.end(), {input, "-o", "output"});
+    GANTRY_TRY(run_nvcc(unit_.scratch, words));
+    return read_file(unit_.scratch / "output");
+  }
+
+  Result<std::string> to_ptx(std::string_view text) const {
+    return translate("kernel.cu", text,
+                     {"--ptx", "--expt-relaxed-constexpr", fmt::format("-I{}", kOwnHeaderFolder)});
+  }
+
+ private:
+  const Unit& unit_;
+  std::vector<std::string> options_;
+};
+
+// Takes the variable's line out, and gives its value.
+Result<std::string> take_entry_symbol(std::string& ptx) {
+  const std::string opening = fmt::format(" {} = ", kEntryVariable);
+  const std::size_t at = ptx.find(opening);
+  const std::size_t end = ptx.find(';', at);
+  if (end == std::string::npos) return invalid("nvcc made no code for the entry");
+  std::string symbol = ptx.substr(at + opening.size(), end - at - opening.size());
+  const std::size_t line = ptx.rfind('\n', at);
+  ptx.erase(line, end + 1 - line);
+  return symbol;
+}
+
+}  // namespace
+
+Result<protocol::Image> compile_with_nvcc(const Unit& unit) {
+  auto options = gpu_options(unit.options, unit.target);
+  GANTRY_TRY(options);
+  // As options they would be split at commas, and handed to a shell.
+  const std::string macros = macro_directives(*options);
+  std::erase_if(*options, [](const std::string& option) {
+    return option.starts_with("--define-macro=") || option.starts_with("--undefine-macro=");
+  });
+  GANTRY_TRY(write_own_headers(unit));
+  const Nvcc nvcc(unit, std::move(*options));
+
+  protocol::Image image;
+  const auto compile_as = [&](bool drops_restrict) -> Status {
+    image.set_source(begin_part(kOptionsPart) + macros + nvcc.source(drops_restrict));
+    auto ptx = nvcc.to_ptx(image.source());
+    GANTRY_TRY(ptx);
+    const auto symbol = take_entry_symbol(*ptx);
+    GANTRY_TRY(symbol);
+    image.set_symbol(*symbol);
+    image.set_ptx(std::move(*ptx));
+    image.set_waits(Ptx(image.ptx()).waits(*symbol));
+    return {};
+  };
+  const bool guess = !unit.keep_restrict && may_wait(unit);
+  GANTRY_TRY(compile_as(guess));
+  if (const bool must_drop = !unit.keep_restrict && image.waits();
+      must_drop != guess && (must_drop || mentions(unit, "__restrict"))) {
+    GANTRY_TRY(compile_as(must_drop));
+  }
+  if (!Ptx(image.ptx()).is_entry(image.symbol()))
+    return invalid("entry '{}' is not a __global__ function", unit.entry);
+
+  const Probe probe = [&](const std::string& text) -> Result<std::string> {
+    return nvcc.to_ptx(image.source() + text).status().message();
+  };
+  GANTRY_TRY(refuse_mutable_variables(Ptx(image.ptx()), unit, probe));
+  auto cubin = nvcc.translate("kernel.ptx", image.ptx(), {"--cubin"});
+  GANTRY_TRY(cubin);
+  image.set_code(std::move(*cubin));
+  return image;
+}
+
+Result<std::string> nvcc_version() {
+  const auto banner = run_nvcc("/", {"--version"});
+  GANTRY_TRY(banner);
+  const auto host = host_compiler_version();
+  GANTRY_TRY(host);
+  const std::string_view release = std::string_view(*banner).substr(banner->find("release") + 1);
+  return fmt::format("nvcc r{}; {}", release.substr(0, release.find('\n')), *host);
+}
+
+Result<std::vector<std::filesystem::path>> nvcc_folders() {
+  const auto nvcc = find_nvcc();
+  GANTRY_TRY(nvcc);
+  auto folders = nvcc->folders();
+  for (const char* name : {"include", "targets"})
+    folders.push_back(nvcc->program.parent_path().parent_path() / name);
+  return folders;
+}
+
+}  // namespace gantry::compile
