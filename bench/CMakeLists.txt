@@ -20,6 +20,7 @@ add_library(gantry_bench STATIC
   scenarios/forward_plain.cpp
   scenarios/forward_work.cpp
   scenarios/idle.cpp
+  scenarios/matmul.cpp
   scenarios/miss.cpp
   scenarios/neighbours.cpp
   scenarios/patched.cpp

@@ -31,6 +31,7 @@ constexpr Scenario kScenarios[]{
     {"patched", run_patched},
     {"single", run_single},
     {"forward", run_forward},
+    {"matmul", run_matmul},
     {"copy", run_copy},
     {"dispatch", run_dispatch},
     {"varying", run_varying},

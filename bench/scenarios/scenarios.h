@@ -55,6 +55,7 @@ Status run_chain(const Bench& bench);
 Status run_patched(const Bench& bench);
 Status run_single(const Bench& bench);
 Status run_forward(const Bench& bench);
+Status run_matmul(const Bench& bench);
 Status run_copy(const Bench& bench);
 Status run_dispatch(const Bench& bench);
 Status run_varying(const Bench& bench);

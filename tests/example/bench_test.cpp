@@ -61,8 +61,9 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
   }
   for (const char* key : {"grpc_vs_echo", "idle_cpu_percent", "clients_6_kib"})
     EXPECT_TRUE(report.at(key).is_number()) << key;
-  for (const char* name : {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm",
-                           "forward/1/grpc", "echo/blocking", "echo/spinning", "beside/floods"}) {
+  for (const char* name :
+       {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm", "forward/1/grpc",
+        "matmul/1/library", "echo/blocking", "echo/spinning", "beside/floods"}) {
     const auto& time = report.at("times").at(name);
     EXPECT_GT(time.at("median_us"), 0) << name;
     EXPECT_GE(time.at("p99_us"), time.at("median_us")) << name;
