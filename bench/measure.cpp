@@ -31,6 +31,7 @@ Status run_in_turn(const Contender& contender, std::vector<Record>& records, Dur
   do {
     for (std::size_t i = 0; i < records.size(); ++i) {
       std::this_thread::sleep_for(pause);
+      if (contender.refresh) contender.refresh(i);
       GANTRY_TRY(records[i].samples.add_run(contender, i, Clock::now()));
     }
   } while (Clock::now() < end);

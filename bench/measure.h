@@ -30,6 +30,8 @@ struct Contender {
   std::function<Status(std::size_t)> check;
   // Runs the case once more, to ask whether the daemon replays it. Absent in process.
   std::function<Result<bool>(std::size_t)> replays{};
+  // Changes the inputs before each run, and is not timed. It may be absent.
+  std::function<void(std::size_t)> refresh{};
   // The time that the daemon's worker has spent so far. For a contender of one case; it may be absent.
   std::function<Result<double>()> worker_seconds{};
 };

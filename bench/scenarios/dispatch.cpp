@@ -5,7 +5,6 @@
 namespace gantry::bench {
 
 Status run_dispatch(const Bench& bench) {
-  using namespace std::chrono_literals;
   const auto daemon = bench.start_daemon({"--no-replay"});
   GANTRY_TRY(daemon);
   const Chain plain{.pdl = false};
@@ -14,15 +13,12 @@ Status run_dispatch(const Bench& bench) {
   std::vector entries{chain_through(*daemon, plain, "dispatch/shm"),
                       chain_through(*daemon, one, "dispatch/one/shm"),
                       chain_through(*daemon, eight, "dispatch/eight/shm")};
-  // The differences are about one per cent, and the machine's own drift is more, so the blocks are short.
-  Bench fine = bench;
   if (bench.direct != nullptr) {
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, plain, "dispatch/driver"));
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, one, "dispatch/one/driver"));
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, eight, "dispatch/eight/driver"));
-    if (!bench.quick) fine.schedule = {.rounds = 31, .warm_up = 2ms, .block = 7ms};
   }
-  GANTRY_TRY(fine.race(entries));
+  GANTRY_TRY(bench.finely().race(entries));
 
   Report& report = bench.report;
   report.add_figure("dispatch_ns_per_launch",

@@ -22,6 +22,10 @@ Contender checked(const Passes& passes, std::string_view how, Position* position
     passes.checker.deal({positions, count}, {evaluations, count});
     return poison({evaluations, count});
   };
+  // Over gRPC, bytes that have not changed are not sent.
+  contender.refresh = [=](std::size_t i) {
+    std::rotate(positions, positions + 1, positions + passes.rungs[i].positions);
+  };
   contender.check = [=](std::size_t i) {
     const std::size_t count = passes.rungs[i].positions;
     return passes.checker.judge({positions, count}, {evaluations, count}).status();

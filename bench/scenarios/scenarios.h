@@ -35,6 +35,14 @@ struct Bench {
   // How long a scenario watches for what would take `usual`.
   Duration span(Duration usual) const { return quick ? usual / 20 : usual; }
 
+  // For differences of about one per cent, which the machine's drift would hide: many short blocks.
+  Bench finely() const {
+    using namespace std::chrono_literals;
+    Bench fine = *this;
+    if (direct != nullptr && !quick) fine.schedule = {.rounds = 31, .warm_up = 2ms, .block = 7ms};
+    return fine;
+  }
+
   // Adds the timings to the report. Fails if a contender could not be made.
   Status race(const std::vector<Result<Contender>>& entries) const {
     std::vector<Contender> contenders;

@@ -9,7 +9,7 @@ Status run_varying(const Bench& bench) {
   GANTRY_TRY(plain);
   const Chain sizes{.resized = true};
   const Chain shapes{.step = Chain::Step::kSpecialized, .constants = 8, .shuffled = true};
-  GANTRY_TRY(bench.race({chain_through(bench.daemon, sizes, "sizes/shm"),
+  GANTRY_TRY(bench.finely().race({chain_through(bench.daemon, sizes, "sizes/shm"),
                          chain_through(*plain, sizes, "sizes/no_replay"),
                          chain_through(bench.daemon, shapes, "shapes/shm"),
                          chain_through(*plain, shapes, "shapes/no_replay")}));
