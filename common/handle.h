@@ -41,6 +41,10 @@ inline Status unknown_handle(std::string_view what, Handle handle) {
                handle.value());
 }
 
+inline Status read_only_buffer() {
+  return invalid("a published buffer is read-only; publish it again to change it");
+}
+
 inline Status check_range(std::uint64_t offset, std::uint64_t size, std::uint64_t buffer_size) {
   if (offset <= buffer_size && size <= buffer_size - offset) return {};
   return error(Code::kOutOfRange, "{} bytes at offset {} do not fit a buffer of {} bytes", size, offset,

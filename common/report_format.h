@@ -1,8 +1,11 @@
-// How a BatchReport lies in a reply: a byte for `replayed`, and then for each launch its resolution, its
+// How a BatchReport lies in a reply: a byte with `replayed` in its lowest bit and the number of generations
+// above that; each Generation; and then for each launch its resolution, its
 // PDL flag, a 16-bit count, and a byte for each parameter: 0, or 1 plus the log2 of its hint.
 #pragma once
 
+#include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,9 +14,15 @@
 
 namespace gantry::wire {
 
+// The most published buffers that a client can have open.
+inline constexpr std::size_t kMaxGenerations = 64;
+
 class ReportWriter {
  public:
-  void start(bool replayed) { bytes_.assign(1, replayed ? 1 : 0); }
+  void start(bool replayed, std::span<const Generation> generations = {}) {
+    bytes_.assign(1, static_cast<char>(generations.size() << 1 | (replayed ? 1 : 0)));
+    bytes_.append(reinterpret_cast<const char*>(generations.data()), generations.size_bytes());
+  }
   // add_hint() follows for each parameter.
   void add_launch(Resolution resolved, bool pdl, std::size_t params) {
     bytes_ += {static_cast<char>(resolved), static_cast<char>(pdl), static_cast<char>(params),
@@ -31,7 +40,11 @@ inline BatchReport read_report(std::string_view bytes) {
   const auto next = [&]() -> std::uint32_t {
     return at < bytes.size() ? static_cast<unsigned char>(bytes[at++]) : 0;
   };
-  BatchReport report{.replayed = next() != 0};
+  const std::uint32_t first = next();
+  BatchReport report{.replayed = (first & 1) != 0};
+  for (; report.generations.size() < first >> 1 && bytes.size() - at >= sizeof(Generation);
+       at += sizeof(Generation))
+    std::memcpy(&report.generations.emplace_back(), &bytes[at], sizeof(Generation));
   while (at < bytes.size()) {
     LaunchReport& launch = report.launches.emplace_back();
     launch.resolved = static_cast<Resolution>(next());

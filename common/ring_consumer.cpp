@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "common/errors.h"
-#include "common/text.h"
 #include "common/bytes.h"
+#include "common/errors.h"
+#include "common/report_format.h"
+#include "common/text.h"
 
 namespace gantry::wire {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 constexpr std::size_t kMaxMessageBytes = 16 << 10;
 constexpr std::size_t kMaxBriefBytes = 480;
 // A launch's report takes less than a fourteenth of the bytes of the launch.
-constexpr std::size_t kMaxReportBytes = kMaxBatchBytes / 14 + kCacheLine;
+constexpr std::size_t kMaxReportBytes =
+    kMaxBatchBytes / 14 + kCacheLine + kMaxGenerations * sizeof(Generation);
 // Room for any one reply, and then for aborting every batch in flight.
 constexpr std::size_t kReserve = kMaxReportBytes + kSlots * (sizeof(ReplyHeader) + kMaxBriefBytes);
 static_assert(kReserve < sizeof(ReplyArea::replies));

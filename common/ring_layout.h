@@ -19,6 +19,8 @@
 namespace gantry::wire {
 
 inline constexpr std::uint32_t kRingVersion = 2;
+// Later versions only add to this one, so the daemon serves client libraries from this one on.
+inline constexpr std::uint32_t kOldestRingVersion = 1;
 // Also the most batches that a client can have in flight.
 inline constexpr std::size_t kSlots = 256;
 inline constexpr std::size_t kCacheLine = 64;

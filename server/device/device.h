@@ -24,7 +24,11 @@
 
 namespace gantry::device {
 
-enum class MemoryKind : std::uint8_t { kDevice, kHost };
+enum class MemoryKind : std::uint8_t {
+  kDevice,
+  kHost,
+  kReadOnlyDevice  // Only imported.
+};
 
 // Reserved at start-up, at the same place in every worker. A segment's address and size are multiples of
 // the granularity.
@@ -49,6 +53,7 @@ struct Info {
   std::string kind;    // "cuda" or "host".
   std::string name;    // For people.
   std::string target;  // For the compiler: "sm_90", or "host".
+  std::string uuid{};  // Of a GPU.
   bool pdl = false;
   // Loading or unloading a module, and destroying a stream or host segment, waits for every running kernel
   // and holds up launches meanwhile.

@@ -13,6 +13,7 @@ struct SupervisorStats {
   Count clients;
   Count variants;
   Count buffer_bytes;
+  Count published_bytes;
   Count domains;
   Count worker_restarts;
   Count aborted_batches;

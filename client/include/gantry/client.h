@@ -16,6 +16,8 @@
 #include "gantry/batch.h"
 #include "gantry/buffer.h"
 #include "gantry/kernel.h"
+#include "gantry/mapped.h"
+#include "gantry/published.h"
 #include "gantry/status.h"
 #include "gantry/ticket.h"
 
@@ -58,6 +60,9 @@ struct ConnectOptions {
   std::chrono::milliseconds keepalive{10'000};
   // Its batches are served before other clients', on a high-priority stream. Running blocks are not stopped.
   bool high_priority = false;
+  // After the daemon is lost, each call tries to connect again. Kernels then work as before, and a published
+  // buffer once it has been published again. Any other buffer from before gives DATA_LOSS.
+  bool reconnect = true;
 };
 
 struct DeviceInfo {
@@ -115,6 +120,17 @@ class Client {
     return read_bytes(from, std::as_writable_bytes(std::span(values)));
   }
 
+  // Maps a buffer into this process. It needs shared memory, and a device buffer needs the CUDA driver.
+  Result<MappedBuffer> map(const UntypedBuffer& buffer);
+
+  // Publishes a .safetensors or .npy file, or tensors in memory, and gives the new generation, counted
+  // from 1. Batches that any client submits after that use it. If the name has other shapes, nothing changes.
+  Result<std::uint64_t> publish(std::string_view name, const std::string& path);
+  Result<std::uint64_t> publish(std::string_view name, std::span<const TensorData> tensors);
+  // Frees the name. Clients that have it open keep its last generation.
+  Status unpublish(std::string_view name);
+  Result<Published> open(std::string_view name);
+
   // Queues the batch. It blocks only while the queue is full.
   Ticket submit(const Batch& batch, const SubmitOptions& options = {});
   // Resolves and compiles the batch's launches, and runs nothing. The ticket has a report.
@@ -126,6 +142,9 @@ class Client {
   // For an event loop: after a Ticket::poll() that gives nothing, this becomes readable when a batch ends or
   // the daemon is gone. Do not read from it or close it.
   int descriptor();
+
+  // How many times it has connected again.
+  std::uint64_t reconnections() const;
 
  private:
   friend struct detail::Access;

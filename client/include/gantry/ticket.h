@@ -16,6 +16,8 @@ struct Access;
 class Session;
 }  // namespace detail
 
+class Published;
+
 // Destroying a ticket neither waits for its batch nor cancels it.
 class Ticket {
  public:
@@ -30,6 +32,8 @@ class Ticket {
 
   // Filled once a batch that asked for a report has been seen to succeed.
   const BatchReport& report() const { return report_; }
+  // The generation that the batch saw, once it has been seen to succeed. Otherwise 0.
+  std::uint64_t generation(const Published& published) const;
 
  private:
   friend struct detail::Access;

@@ -50,10 +50,17 @@ struct LaunchReport {
   std::vector<std::uint32_t> hints{};
 };
 
+struct Generation {
+  std::uint64_t buffer = 0;  // A published buffer's handle.
+  std::uint64_t number = 0;
+};
+
 struct BatchReport {
   // Whether the batch ran as a graph.
   bool replayed = false;
   std::vector<LaunchReport> launches{};
+  // Of every published buffer that the client has open, whether or not a report was asked for.
+  std::vector<Generation> generations{};
 };
 
 }  // namespace gantry

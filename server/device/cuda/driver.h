@@ -10,7 +10,7 @@
 // cuda.h renames many of these to their current versions, in the struct below and at each use alike.
 // clang-format off
 #define GANTRY_DRIVER_FUNCTIONS(X) \
-  X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
+  X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid) \
   X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuFuncGetAttribute) \
   X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) X(cuModuleEnumerateFunctions) \
   X(cuModuleGetFunctionCount) \

@@ -1,0 +1,36 @@
+// Tensors that all clients of one identity share under a name, such as a model's weights.
+//
+// The daemon holds one read-only copy. Publishing again switches every client between two of its batches, and
+// the views that it has stay good, since the shapes cannot change.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gantry/status.h"
+#include "gantry/tensor.h"
+
+namespace gantry {
+
+// A tensor in the program's memory, with its last dimension contiguous and no gaps.
+struct TensorData {
+  std::string name{};
+  ScalarType type = ScalarType::kF32;
+  std::vector<std::int64_t> shape{};
+  std::span<const std::byte> bytes{};
+};
+
+// One client's handle. Kernels and copies may read it; a kernel that writes to it faults.
+class Published : public UntypedBuffer {
+ public:
+  // In alphabetical order. The one in a .npy file is called "array".
+  std::vector<std::string> names() const;
+  // Its `data` is 256-byte aligned, and is also an argument for a pointer. No name means the only tensor.
+  Result<Tensor> tensor(std::string_view name = {}) const;
+};
+
+}  // namespace gantry
