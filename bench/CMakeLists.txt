@@ -24,6 +24,7 @@ add_library(gantry_bench STATIC
   scenarios/miss.cpp
   scenarios/neighbours.cpp
   scenarios/patched.cpp
+  scenarios/publish.cpp
   scenarios/python.cpp
   scenarios/recovery.cpp
   scenarios/scale.cpp

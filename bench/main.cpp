@@ -40,6 +40,7 @@ constexpr Scenario kScenarios[]{
     {"miss", run_miss},
     {"fallback", run_fallback},
     {"neighbours", run_neighbours},
+    {"publish", run_publish},
     {"idle", run_idle},
     {"scale", run_scale},
     {"tenants", run_tenants},

@@ -89,8 +89,15 @@ Status Samples::add_run(const Contender& contender, std::size_t which, TimePoint
 }
 
 Timing Samples::summary(std::string name) {
-  return {std::move(name),         total.size(),           percentile(total, 0.5),
-          percentile(total, 0.99), percentile(issue, 0.5), percentile(total, 1)};
+  return {std::move(name),
+          total.size(),
+          percentile(total, 0.5),
+          percentile(total, 0.99),
+          percentile(issue, 0.5),
+          percentile(total, 1),
+          0,
+          std::nullopt,
+          percentile(total, 0.999)};
 }
 
 Result<bool> is_replayed(Client& client, const Batch& batch) {

@@ -60,6 +60,7 @@ struct Timing {
   // blocks' means. 0 if it was not measured.
   double launcher_us = 0;
   std::optional<bool> replayed{};
+  double p999_us = 0;
 };
 
 // In microseconds, one of each for every run.

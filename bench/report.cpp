@@ -41,7 +41,8 @@ std::string Report::news() {
     return std::span(all).subspan(std::exchange(shown, all.size()));
   };
   std::string text;
-  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed] : unshown(timings_, timings_shown_)) {
+  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed, p999] :
+       unshown(timings_, timings_shown_)) {
     text += fmt::format("{:<30} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.2f} {:>9} {:>8}", name, median, p99, most,
                         issue, launcher > 0 ? fmt::format("{:.2f}", launcher) : "", samples);
     if (replayed) text += *replayed ? "  yes" : "  no";
@@ -49,7 +50,8 @@ std::string Report::news() {
   }
   for (const auto& [key, value, meaning] : unshown(figures_, figures_shown_))
     text += fmt::format("{:<30} {:>9.3f}  {}\n", key, value, meaning);
-  for (const auto& [what, why] : unshown(gaps_, gaps_shown_)) text += fmt::format("Not measured: {}: {}\n", what, why);
+  for (const auto& [what, why] : unshown(gaps_, gaps_shown_))
+    text += fmt::format("Not measured: {}: {}\n", what, why);
   return text;
 }
 
@@ -57,7 +59,7 @@ std::string Report::json() const {
   nlohmann::ordered_json report;
   report["device"] = {{"kind", device_.kind}, {"name", device_.name}};
   for (const Figure& figure : figures_) report[figure.key] = figure.value;
-  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed] : timings_) {
+  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed, p999] : timings_) {
     auto& time = report["times"][name];
     time = {
         {"median_us", median}, {"p99_us", p99}, {"max_us", most}, {"issue_us", issue}, {"samples", samples}};

@@ -7,14 +7,20 @@ add_library(gantry_client STATIC
   src/grpc_session.cpp
   src/handles.cpp
   src/host_mirror.cpp
+  src/inventory.cpp
   src/kernel_message.cpp
   src/local_daemon.cpp
+  src/npy_format.cpp
+  src/published.cpp
+  src/safetensors_format.cpp
   src/session.cpp
+  src/session_reconnect.cpp
   src/shm_session.cpp
   src/source_files.cpp
+  src/tensor_file.cpp
   src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
-target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc)
+target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc nlohmann_json::nlohmann_json)
 
 add_subdirectory(job)
 add_subdirectory(load)

@@ -73,6 +73,7 @@ Status run_tenants(const Bench& bench);
 Status run_miss(const Bench& bench);
 Status run_fallback(const Bench& bench);
 Status run_neighbours(const Bench& bench);
+Status run_publish(const Bench& bench);
 Status run_idle(const Bench& bench);
 Status run_scale(const Bench& bench);
 Status run_python(const Bench& bench);

@@ -5,6 +5,7 @@ add_executable(gantry
   load.cpp
   main.cpp
   pack.cpp
+  publish.cpp
   reload.cpp
   run.cpp
   status.cpp

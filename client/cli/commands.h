@@ -73,6 +73,14 @@ struct PackOptions {
 };
 int pack_command(const PackOptions& options);
 
+struct PublishOptions {
+  std::string name{};
+  std::string file{};
+  bool json = false;
+};
+int publish_command(const ConnectOptions& daemon, const PublishOptions& options);
+int unpublish_command(const ConnectOptions& daemon, const std::string& name);
+
 struct ReloadOptions {
   std::string kernel{};
   std::string file{};

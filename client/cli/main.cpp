@@ -143,6 +143,14 @@ CLI::App* add_pack(CLI::App& app, PackOptions& options) {
   return pack;
 }
 
+CLI::App* add_publish(CLI::App& app, PublishOptions& options) {
+  CLI::App* publish =
+      add_command(app, "publish", "Share a file's tensors with all clients, or replace them", options.json);
+  publish->add_option("NAME", options.name, "What clients open")->required();
+  publish->add_option("FILE", options.file, "A .safetensors or .npy file")->required();
+  return publish;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Talks to gantryd, the GPU launch service.", "gantry");
   app.fallthrough();
@@ -192,6 +200,11 @@ int dispatch(int argc, char** argv) {
   const CLI::App* reload = add_reload(app, reload_options);
   PackOptions pack_options;
   const CLI::App* pack = add_pack(app, pack_options);
+  PublishOptions publish_options;
+  const CLI::App* publish = add_publish(app, publish_options);
+  CLI::App* unpublish =
+      app.add_subcommand("unpublish", "Free a name; clients that have it open keep their copy");
+  unpublish->add_option("NAME", publish_options.name, "A name that `gantry status` shows")->required();
 
   try {
     app.parse(argc, argv);
@@ -207,6 +220,8 @@ int dispatch(int argc, char** argv) {
   if (dump->parsed()) return dump_command(daemon, dump_options);
   if (evict->parsed()) return evict_command(daemon, evict_options);
   if (pack->parsed()) return pack_command(pack_options);
+  if (publish->parsed()) return publish_command(daemon, publish_options);
+  if (unpublish->parsed()) return unpublish_command(daemon, publish_options.name);
   if (reload->parsed()) return reload_command(daemon, reload_options);
   std::cerr << app.help();
   return kExitUsage;

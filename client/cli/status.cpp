@@ -48,6 +48,9 @@ std::string as_text(const v1::GetStatusResponse& status) {
   row("variants", fmt::format("{}, at epoch {}", status.variants(), status.epoch()));
   row("batches", fmt::format("{}, of which {} replayed", status.batches(), status.replayed_batches()));
   row("restarts", status.worker_restarts());
+  for (const v1::Publication& each : status.publications())
+    row("published",
+        fmt::format("{}: {} bytes, at generation {}", each.name(), each.size(), each.generation()));
   if (!status.metrics_address().empty()) row("metrics", "http://" + status.metrics_address() + "/metrics");
 
   constexpr std::string_view kColumns = "\n{:<6}{:<10}{:>12}{:>12}";
@@ -68,6 +71,9 @@ std::string as_json(const v1::GetStatusResponse& status) {
     resolutions[std::string(to_string(outcome.resolution))] = {{"count", total.count()},
                                                                {"mean_seconds", total.mean_seconds()}};
   }
+  Json published = Json::object();
+  for (const v1::Publication& each : status.publications())
+    published[each.name()] = {{"generation", each.generation()}, {"bytes", each.size()}};
   const v1::Device& device = status.device();
   const Json json = {{"serving", status.serving()},
                      {"version", status.version()},
@@ -84,7 +90,8 @@ std::string as_json(const v1::GetStatusResponse& status) {
                      {"replayed_batches", status.replayed_batches()},
                      {"worker_restarts", status.worker_restarts()},
                      {"metrics_address", status.metrics_address()},
-                     {"resolutions", resolutions}};
+                     {"resolutions", resolutions},
+                     {"published", published}};
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

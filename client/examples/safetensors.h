@@ -1,4 +1,4 @@
-// The safetensors format: the length of a JSON header, the header, and little-endian tensors.
+// Tensors that own their bytes, and their way to and from a safetensors file.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,6 @@ struct StoredTensor {
 
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-// Whether a tensor's bytes fit its type and shape is left to the caller, who knows what types it takes.
 Result<StoredTensors> read_safetensors(const std::filesystem::path& path);
 Status write_safetensors(const std::filesystem::path& path, const StoredTensors& tensors);
 

@@ -13,8 +13,7 @@ Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer
   GANTRY_TRY(within("offset", offset.status()));
   const auto buffer = find_buffer(pointer.buffer);
   GANTRY_TRY(buffer);
-  const BufferView whole = *buffer;
-  return BufferView{whole.handle, *offset, whole.size - std::min(*offset, whole.size)};
+  return from_offset(*buffer, *offset);
 }
 
 Result<Extents> to_extents(std::string_view label, std::span<const Literal> literals) {
@@ -83,6 +82,11 @@ Result<Arg> scalar_argument(const Argument& argument, const Param& param) {
 }
 
 }  // namespace
+
+BufferView from_offset(BufferView whole, std::uint64_t offset) {
+  return {whole.handle, whole.offset + std::min(offset, UINT64_MAX - whole.offset),
+          whole.size - std::min(offset, whole.size)};
+}
 
 Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& signature,
                                    const FindBuffer& find_buffer, ArgumentStore& store) {

@@ -25,4 +25,7 @@ Result<std::map<std::string, std::uint32_t>> hints(const LaunchItem& item);
 
 Result<std::uint32_t> to_u32(std::string_view label, const Literal& literal);
 
+// The rest of a view. The daemon refuses an offset past the end.
+BufferView from_offset(BufferView whole, std::uint64_t offset);
+
 }  // namespace gantry::job

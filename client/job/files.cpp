@@ -16,6 +16,9 @@ Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes) {
   for (auto& [name, kernel] : job->kernels) {
     if (kernel.source) kernel.source = path.parent_path() / *kernel.source;
   }
+  for (auto& [name, buffer] : job->buffers) {
+    if (buffer.file) buffer.file = path.parent_path() / *buffer.file;
+  }
   return job;
 }
 

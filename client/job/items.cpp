@@ -45,7 +45,7 @@ Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel
   const auto find_buffer = [&](const std::string& name) -> Result<BufferView> {
     const auto buffer = resources.buffer(name);
     GANTRY_TRY(buffer);
-    return BufferView((*buffer)->handle);
+    return (*buffer)->view;
   };
   const auto args = arguments(item, kernel.signature, find_buffer, store);
   GANTRY_TRY(args);
@@ -76,7 +76,7 @@ Status add_item(Batch& batch, const CopyItem& item, Resources& resources) {
   GANTRY_TRY(from);
   const auto to = resources.buffer(item.to);
   GANTRY_TRY(to);
-  batch.copy((*from)->handle, (*to)->handle);
+  batch.copy((*from)->view, (*to)->view);
   return {};
 }
 

@@ -31,6 +31,10 @@ struct BufferDefinition {
   std::optional<Literal> count{};
   std::optional<Literal> fill{};
   bool host = false;
+  // Either, in place of values, with the name of a tensor in it. The type may then be empty.
+  std::optional<std::filesystem::path> file{};
+  std::optional<std::string> published{};
+  std::string tensor{};
 };
 
 struct Pointer {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "client/job/arguments.h"
 #include "client/job/items.h"
 #include "common/errors.h"
 
@@ -28,9 +29,9 @@ Status locate_matrix(const MatrixArgument& given, ScalarType type, Resources& re
     return invalid("buffer '{}' holds {}, and the output {}", given.buffer, to_string((*buffer)->type),
                    to_string(type));
   }
-  matrix = {.data = (*buffer)->handle, .transposed = given.transposed};
-  GANTRY_TRY(convert<std::uint64_t>("offset", ScalarType::kU64, given.offset, matrix.data.offset));
-  matrix.data.size -= std::min(matrix.data.offset, matrix.data.size);
+  std::uint64_t offset = 0;
+  GANTRY_TRY(convert<std::uint64_t>("offset", ScalarType::kU64, given.offset, offset));
+  matrix = {.data = from_offset((*buffer)->view, offset), .transposed = given.transposed};
   GANTRY_TRY(convert<std::uint64_t>("row_stride", ScalarType::kU64, given.row_stride, matrix.row_stride));
   return convert<std::uint64_t>("batch_stride", ScalarType::kU64, given.batch_stride, matrix.batch_stride);
 }

@@ -42,15 +42,24 @@ KernelDefinition read_kernel(const Node& node) {
 }
 
 BufferDefinition read_buffer(const Node& node) {
-  node.allow_keys({"type", "values", "count", "fill", "host"});
+  node.allow_keys({"type", "values", "count", "fill", "host", "file", "published", "tensor"});
+  const std::string_view source = node.one_of({"values", "count", "file", "published"});
+  const bool has_tensors = source == "file" || source == "published";
   const Node fill = node.optional("fill");
-  if (node.one_of({"values", "count"}) == "values" && fill.present())
-    fill.fail("goes with count, not values");
-  return {.type = node.required("type").string(),
-          .values = node.optional("values").list(read_scalar),
-          .count = read_optional_number(node.optional("count")),
-          .fill = fill.present() ? std::optional(fill.scalar()) : std::nullopt,
-          .host = node.optional("host").boolean()};
+  const Node tensor = node.optional("tensor");
+  const Node host = node.optional("host");
+  if (source != "count" && fill.present()) fill.fail(fmt::format("goes with count, not {}", source));
+  if (!has_tensors && tensor.present()) tensor.fail("goes with file or published");
+  if (source == "published" && host.boolean()) host.fail("a published buffer is on the device");
+  BufferDefinition buffer{.type = (has_tensors ? node.optional("type") : node.required("type")).string(),
+                          .values = node.optional("values").list(read_scalar),
+                          .count = read_optional_number(node.optional("count")),
+                          .fill = fill.present() ? std::optional(fill.scalar()) : std::nullopt,
+                          .host = host.boolean(),
+                          .tensor = tensor.string()};
+  if (source == "file") buffer.file = node.required("file").string();
+  if (source == "published") buffer.published = node.required("published").string();
+  return buffer;
 }
 
 OnMiss read_on_miss(const Node& node) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "client/job/files.h"
+#include "client/src/tensor_file.h"
 #include "common/errors.h"
 
 namespace gantry::job {
@@ -25,16 +26,43 @@ Status allocate(Client& client, std::size_t size, bool host, LiveBuffer& buffer)
     auto made = client.host_buffer<std::byte>(size);
     GANTRY_TRY(made);
     buffer.host_memory = made->span();
-    buffer.handle = std::move(*made);
+    buffer.owner = std::move(*made);
   } else {
     auto made = client.buffer<std::byte>(size);
     GANTRY_TRY(made);
-    buffer.handle = std::move(*made);
+    buffer.owner = std::move(*made);
   }
+  buffer.view = buffer.owner;
   return {};
 }
 
+Status check_type(const BufferDefinition& definition, ScalarType found) {
+  if (definition.type.empty() || definition.type == to_string(found)) return {};
+  return invalid("its type is given as {}, and the tensor holds {}", definition.type, to_string(found));
+}
+
+Result<LiveBuffer> load_buffer(Client& client, const BufferDefinition& definition,
+                               const std::filesystem::path& path) {
+  const auto file = detail::TensorFile::read(path);
+  GANTRY_TRY(file);
+  const auto tensor = file->find(definition.tensor);
+  GANTRY_TRY(within(path.string(), tensor.status()));
+  LiveBuffer buffer{(*tensor)->type};
+  GANTRY_TRY(check_type(definition, buffer.type));
+  GANTRY_TRY(allocate(client, (*tensor)->bytes.size(), definition.host, buffer));
+  GANTRY_TRY(client.write(buffer.view, (*tensor)->bytes));
+  return buffer;
+}
+
+Result<LiveBuffer> open_buffer(const BufferDefinition& definition, const Published& published) {
+  const auto tensor = published.tensor(definition.tensor);
+  GANTRY_TRY(tensor);
+  GANTRY_TRY(check_type(definition, tensor->type));
+  return LiveBuffer{.type = tensor->type, .view = tensor->data};
+}
+
 Result<LiveBuffer> create_buffer(Client& client, const BufferDefinition& definition) {
+  if (definition.file) return load_buffer(client, definition, *definition.file);
   const auto type = parse_scalar_type(definition.type);
   if (!type) {
     return invalid("unknown type '{}'; use i8 to i64, u8 to u64, f16, bf16, f32, f64 or bool",
@@ -51,10 +79,8 @@ Result<LiveBuffer> create_buffer(Client& client, const BufferDefinition& definit
     Batch batch;
     GANTRY_TRY(within("fill", add_fill(batch, buffer, *definition.fill)));
     GANTRY_TRY(client.submit(batch).wait());
-  } else if (definition.host) {
-    std::ranges::copy(*values, buffer.host_memory.begin());
   } else if (!values->empty()) {
-    GANTRY_TRY(client.write(buffer.handle, *values));
+    GANTRY_TRY(client.write(buffer.view, *values));
   }
   return buffer;
 }
@@ -81,7 +107,14 @@ Result<const LiveBuffer*> Resources::buffer(const std::string& name) {
   const auto definition = job_.buffers.find(name);
   if (definition == job_.buffers.end()) return invalid("the job has no buffer '{}'", name);
 
-  auto created = create_buffer(client_, definition->second);
+  const BufferDefinition& wanted = definition->second;
+  if (wanted.published && !published_.contains(*wanted.published)) {
+    auto opened = client_.open(*wanted.published);
+    GANTRY_TRY(within(fmt::format("buffer '{}'", name), opened.status()));
+    published_.emplace(*wanted.published, std::move(*opened));
+  }
+  auto created = wanted.published ? open_buffer(wanted, published_.at(*wanted.published))
+                                  : create_buffer(client_, wanted);
   GANTRY_TRY(within(fmt::format("buffer '{}'", name), created.status()));
   return &buffers_.emplace(name, std::move(*created)).first->second;
 }
@@ -101,7 +134,7 @@ Result<std::vector<std::byte>> pack(ScalarType type, std::span<const Literal> va
 Status add_fill(Batch& batch, const LiveBuffer& buffer, const Literal& value) {
   const auto bits = to_bits(buffer.type, value);
   GANTRY_TRY(bits);
-  batch.fill_bytes(buffer.handle, std::as_bytes(std::span(&*bits, 1)).first(size_of(buffer.type)));
+  batch.fill_bytes(buffer.view, std::as_bytes(std::span(&*bits, 1)).first(size_of(buffer.type)));
   return {};
 }
 

@@ -20,7 +20,8 @@ struct LiveKernel {
 
 struct LiveBuffer {
   ScalarType type;
-  UntypedBuffer handle{};
+  UntypedBuffer owner{};
+  BufferView view{};
   // Empty unless it is a host buffer.
   std::span<std::byte> host_memory{};
 };
@@ -37,6 +38,7 @@ class Resources {
   Client& client_;
   std::map<std::string, LiveKernel> kernels_;
   std::map<std::string, LiveBuffer> buffers_;
+  std::map<std::string, Published> published_;
 };
 
 // The bytes of the values as consecutive elements. An error names the element as `label`[index].

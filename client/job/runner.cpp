@@ -46,7 +46,7 @@ Result<std::string> Runner::perform(const ReadStep& step) {
   const auto found = resources_.buffer(step.buffer);
   GANTRY_TRY(found);
   const LiveBuffer& buffer = **found;
-  const BufferView whole = buffer.handle;
+  const BufferView whole = buffer.view;
   const std::uint64_t element = size_of(buffer.type);
   const std::uint64_t length = whole.size / element;
 
@@ -60,7 +60,7 @@ Result<std::string> Runner::perform(const ReadStep& step) {
                  step.buffer, length, *first, *count);
   }
 
-  const BufferView part{whole.handle, *first * element, *count * element};
+  const BufferView part{whole.handle, whole.offset + *first * element, *count * element};
   if (!buffer.host_memory.empty()) {
     return format_values(buffer.type, buffer.host_memory.subspan(part.offset, part.size));
   }

@@ -1,6 +1,7 @@
 // The state behind the public classes, and the library's way to it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <tuple>
 
@@ -26,6 +27,7 @@ struct BufferState {
   std::shared_ptr<Session> session;
   BufferView view;
   Mapping host;
+  std::map<std::string, Tensor, std::less<>> tensors;  // Of a published one.
 
   ~BufferState();
 };

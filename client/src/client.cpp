@@ -49,9 +49,9 @@ Result<Client> connect(const ConnectOptions& options) {
     return invalid("shared memory needs a runtime directory, not the address {}", options.address);
   }
   const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
-  auto session = grpc ? detail::connect_grpc(options) : detail::connect_shm(options);
-  GANTRY_TRY(session);
-  return Access::client(std::move(session).value());
+  auto session = grpc ? detail::make_grpc_session(options) : detail::make_shm_session(options);
+  GANTRY_TRY(session->connect());
+  return Access::client(std::move(session));
 }
 
 Client::Client(std::shared_ptr<detail::Session> session) : session_(std::move(session)) {}
@@ -69,6 +69,8 @@ Client::~Client() {
 const DeviceInfo& Client::device() const { return session_->device(); }
 
 int Client::descriptor() { return session_->descriptor(); }
+
+std::uint64_t Client::reconnections() const { return session_->reconnections(); }
 
 Result<Kernel> Client::kernel(const KernelSpec& spec) {
   v1::AttachRequest request;
@@ -92,7 +94,7 @@ Status Client::reload(const Kernel& kernel, std::string_view code) {
   v1::AttachRequest request;
   request.mutable_reload_kernel()->set_handle(handle_of(kernel));
   request.mutable_reload_kernel()->set_code(std::string(code));
-  return session_->call(std::move(request)).status();
+  return session_->call(std::move(request), nullptr, handle_of(kernel)).status();
 }
 
 Status Client::reload_source(const Kernel& kernel, const std::string& path) {
@@ -109,7 +111,7 @@ Status Client::reload_source(const Kernel& kernel, const std::string& path) {
 Result<std::size_t> Client::evict(const Kernel& kernel) {
   v1::AttachRequest request;
   request.mutable_evict_kernel()->set_handle(handle_of(kernel));
-  const auto response = session_->call(std::move(request));
+  const auto response = session_->call(std::move(request), nullptr, handle_of(kernel));
   GANTRY_TRY(response);
   return response->cache_change().evicted();
 }
@@ -135,6 +137,7 @@ Status Client::write_bytes(BufferView to, std::span<const std::byte> bytes) {
   GANTRY_TRY(check_fit(to, bytes.size()));
   const auto host = session_->host_buffer(to.handle);
   if (!host) return session_->write(to.handle, to.offset, bytes);
+  GANTRY_TRY(session_->ensure_usable(to.handle));
   const auto part = host_part(*session_, *host, to.offset, bytes.size());
   if (part.ok()) copy_span(bytes, part->data());
   return part.status();
@@ -144,6 +147,7 @@ Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
   GANTRY_TRY(check_fit(from, bytes.size()));
   const auto host = session_->host_buffer(from.handle);
   if (!host) return session_->read(from.handle, from.offset, bytes);
+  GANTRY_TRY(session_->ensure_usable(from.handle));
   const auto part = host_part(*session_, *host, from.offset, bytes.size());
   if (part.ok()) copy_span(*part, bytes.data());
   return part.status();

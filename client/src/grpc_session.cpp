@@ -17,6 +17,7 @@ BatchReport report_in(const v1::Finished& finished) {
     report.launches.push_back(
         {from_message(launch.resolved()), launch.pdl(), {launch.hints().begin(), launch.hints().end()}});
   }
+  for (const auto& [buffer, number] : finished.generations()) report.generations.push_back({buffer, number});
   return report;
 }
 
@@ -28,12 +29,7 @@ std::uint64_t microseconds_until(TimePoint deadline) {
 
 class GrpcSession final : public Session {
  public:
-  GrpcSession(const ConnectOptions& options, std::unique_ptr<AttachStream> stream)
-      : Session(options), stream_(std::move(stream)) {}
-
-  Status start(const ConnectOptions& options) { return greet(options, nullptr).status(); }
-
-  int descriptor() override { return stream_->descriptor(); }
+  using Session::Session;
 
   void forget_host_buffer(std::uint64_t handle) override {
     Session::forget_host_buffer(handle);
@@ -41,8 +37,18 @@ class GrpcSession final : public Session {
   }
 
  private:
-  Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* /*descriptors*/) override {
-    stream_->write(std::move(request));
+  Status link() override {
+    auto stream = AttachStream::open(options());
+    GANTRY_TRY(stream);
+    stream_ = std::move(stream).value();
+    return greet(nullptr).status();
+  }
+
+  int transport_descriptor() override { return stream_->descriptor(); }
+
+  Result<v1::AttachResponse> exchange(const v1::AttachRequest& request,
+                                      Descriptors* /*descriptors*/) override {
+    stream_->write(request);
     receive_until([&] { return answer_.has_value(); }, TimePoint::max());
     if (!answer_) return connection();
     return *std::exchange(answer_, std::nullopt);
@@ -115,7 +121,8 @@ class GrpcSession final : public Session {
     const v1::Finished& finished = response.finished();
     for (const v1::Chunk& output : finished.outputs()) mirror_.apply(output);
     if (finished.more()) return true;
-    if (response.has_error() || finished.replayed() || !finished.launches().empty()) {
+    if (response.has_error() || finished.replayed() || !finished.launches().empty() ||
+        !finished.generations().empty()) {
       record(finished.number(), {error_in(response), report_in(finished)});
     }
     set_done(finished.number());
@@ -131,7 +138,10 @@ class GrpcSession final : public Session {
     return mapping;
   }
 
-  void disconnect() override { stream_.reset(); }
+  void disconnect() override {
+    stream_.reset();
+    mirror_ = {};
+  }
 
   std::unique_ptr<AttachStream> stream_;
   HostMirror mirror_;
@@ -140,12 +150,8 @@ class GrpcSession final : public Session {
 
 }  // namespace
 
-Result<std::shared_ptr<Session>> connect_grpc(const ConnectOptions& options) {
-  auto stream = AttachStream::open(options);
-  GANTRY_TRY(stream);
-  auto session = std::make_shared<GrpcSession>(options, std::move(stream).value());
-  GANTRY_TRY(session->start(options));
-  return session;
+std::shared_ptr<Session> make_grpc_session(const ConnectOptions& options) {
+  return std::make_shared<GrpcSession>(options);
 }
 
 }  // namespace gantry::detail

@@ -4,18 +4,17 @@
 
 namespace gantry {
 
-// A release that fails leaves nothing behind: the connection is gone, and with it all that it owned.
 detail::KernelState::~KernelState() {
   v1::AttachRequest request;
   request.mutable_release_kernel()->set_handle(handle);
-  static_cast<void>(session->call(std::move(request)));
+  session->release(handle, request);
 }
 
 detail::BufferState::~BufferState() {
   session->forget_host_buffer(view.handle);
   v1::AttachRequest request;
   request.mutable_free_buffer()->set_handle(view.handle);
-  static_cast<void>(session->call(std::move(request)));
+  session->release(view.handle, request);
 }
 
 Kernel::Kernel() = default;
@@ -47,6 +46,12 @@ Ticket::~Ticket() {
 }
 
 Status Ticket::wait() { return *wait_for(std::chrono::nanoseconds::max()); }
+
+std::uint64_t Ticket::generation(const Published& published) const {
+  const auto found =
+      std::ranges::find(report_.generations, BufferView(published).handle, &Generation::buffer);
+  return found == report_.generations.end() ? 0 : found->number;
+}
 
 std::optional<Status> Ticket::poll() { return wait_for({}); }
 

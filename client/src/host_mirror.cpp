@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/batch_reader.h"
-#include "common/text.h"
 #include "common/bytes.h"
+#include "common/text.h"
 
 namespace gantry::detail {
 namespace {
@@ -19,27 +18,15 @@ void HostMirror::add(std::uint64_t handle, std::span<std::byte> memory) {
 
 std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t done) {
   uses_.clear();
-  for (wire::BatchReader reader(items); !buffers_.empty() && !reader.at_end();) {
-    const wire::Item item = reader.next();
-    if (item.copy != nullptr) {
-      note(item.copy->from.buffer, item.copy->from.offset, item.copy->size, false);
-      note(item.copy->to.buffer, item.copy->to.offset, item.copy->size, true);
-    }
-    if (item.fill != nullptr) note(item.fill->to.buffer, item.fill->to.offset, item.fill->size, true);
-    if (const wire::MatmulItem* product = item.matmul) {
-      for (const wire::MatrixView* matrix : {&product->a, &product->b, &product->out})
-        note(matrix->place.buffer, matrix->place.offset, matrix->size, matrix == &product->out);
-      note(product->bias.buffer, product->bias.offset, product->bias_size, false);
-    }
-    for (const wire::Argument& arg : item.args) {
-      if (arg.kind == wire::ArgKind::kPointer) note(arg.buffer, 0, UINT64_MAX, true);
-    }
-  }
+  for (wire::BatchReader reader(items); !buffers_.empty() && !reader.at_end();)
+    for_each_use(reader.next(),
+                 [this](wire::Place place, std::uint64_t size, Touch touch) { note(place, size, touch); });
   std::uint64_t must_be_done = 0;
   for (const Use& use : uses_) {
     Buffer& buffer = *use.buffer;
     if (buffer.awaited_batch <= done) {
       buffer.awaited = {UINT64_MAX, 0};
+      buffer.awaited_touch = Touch::kWriteAll;
     } else if (const Span span = changed(use);
                std::max(span.begin, buffer.awaited.begin) < std::min(span.end, buffer.awaited.end)) {
       must_be_done = std::max(must_be_done, buffer.awaited_batch);
@@ -48,15 +35,17 @@ std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t d
   return must_be_done;
 }
 
-void HostMirror::note(std::uint64_t handle, std::uint64_t offset, std::uint64_t size, bool written) {
+void HostMirror::note(wire::Place place, std::uint64_t size, Touch touch) {
+  const std::uint64_t handle = place.buffer;
+  const std::uint64_t offset = place.offset;
   const auto found = buffers_.find(handle);
   if (found == buffers_.end() || offset >= found->second.memory.size()) return;
   const Span span{offset, offset + std::min(size, found->second.memory.size() - offset)};
   const auto covers = [&](const Use& use) {
     return use.handle == handle && use.span.begin <= span.begin && span.end <= use.span.end &&
-           use.written >= written;
+           use.touch >= touch;
   };
-  if (std::ranges::none_of(uses_, covers)) uses_.push_back({handle, &found->second, span, written});
+  if (std::ranges::none_of(uses_, covers)) uses_.push_back({handle, &found->second, span, touch});
 }
 
 HostMirror::Span HostMirror::changed(const Use& use) {
@@ -81,7 +70,7 @@ void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
       input.set_data(buffer.memory.data() + begin, end - begin);
       copy_span(bytes_of(input.data()), buffer.shadow.data() + begin);
     }
-    if (!use.written) continue;
+    if (use.touch == Touch::kRead) continue;
     v1::Range& output = *submit.add_outputs();
     output.set_buffer(use.handle);
     output.set_offset(use.span.begin);
@@ -89,6 +78,7 @@ void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
     buffer.awaited = {std::min(buffer.awaited.begin, use.span.begin),
                       std::max(buffer.awaited.end, use.span.end)};
     buffer.awaited_batch = number;
+    buffer.awaited_touch = std::max(buffer.awaited_touch, use.touch);
   }
 }
 
@@ -100,6 +90,11 @@ void HostMirror::apply(const v1::Chunk& output) {
   if (output.offset() > buffer.memory.size() || bytes.size() > buffer.memory.size() - output.offset()) return;
   std::byte* shadow = buffer.shadow.data() + output.offset();
   std::byte* memory = buffer.memory.data() + output.offset();
+  if (buffer.awaited_touch == Touch::kWriteAll) {
+    copy_span(bytes, shadow);
+    copy_span(bytes, memory);
+    return;
+  }
   for (std::uint64_t block = 0; block < bytes.size(); block += kBlock) {
     const std::uint64_t end = std::min(block + kBlock, bytes.size());
     if (std::memcmp(&bytes[block], shadow + block, end - block) == 0) continue;

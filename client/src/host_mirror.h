@@ -1,8 +1,9 @@
 // Gives host buffers over gRPC the behaviour that they have in shared memory.
 //
 // The program's copy of each buffer has a shadow: what the daemon is known to hold. With a batch go the
-// bytes that it uses and the program has changed. Back come the bytes that it may write, of which only
-// those that changed reach the program, which may have been working on the rest meanwhile.
+// bytes that it uses and the program has changed. Back come the bytes that it may write. Where it
+// need not write them all, only those that changed reach the program, which may have been working on the
+// rest.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "client/src/batch_uses.h"
 #include "gantry/v1/batch.pb.h"
 
 namespace gantry::detail {
@@ -37,15 +39,16 @@ class HostMirror {
     // Covers the outputs that are on their way, and the last batch that has any.
     Span awaited{};
     std::uint64_t awaited_batch = 0;
+    Touch awaited_touch = Touch::kWriteAll;
   };
   struct Use {
     std::uint64_t handle;
     Buffer* buffer;
     Span span;
-    bool written;
+    Touch touch;
   };
 
-  void note(std::uint64_t handle, std::uint64_t offset, std::uint64_t size, bool written);
+  void note(wire::Place place, std::uint64_t size, Touch touch);
   static Span changed(const Use& use);
 
   std::unordered_map<std::uint64_t, Buffer> buffers_;

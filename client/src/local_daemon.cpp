@@ -14,33 +14,36 @@
 namespace gantry::detail {
 
 Result<LocalDaemon> LocalDaemon::start(const std::string& device, const std::vector<std::string>& flags) {
-  using namespace std::chrono_literals;
   auto folder = TemporaryFolder::create();
   GANTRY_TRY(folder);
   LocalDaemon daemon(std::move(folder).value());
-  const Descriptor log(
-      open((daemon.folder() / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (!log.valid()) return system_error("make the daemon's log");
+  daemon.arguments_ = {beside_this_program("gantryd"),
+                       "--device",
+                       device,
+                       "--runtime-dir",
+                       daemon.options().runtime_dir,
+                       "--cache-dir",
+                       daemon.folder() / "cache",
+                       "--exit-with-parent"};
+  daemon.arguments_.insert(daemon.arguments_.end(), flags.begin(), flags.end());
+  GANTRY_TRY(daemon.start_again());
+  return daemon;
+}
 
-  std::vector<std::string> arguments{beside_this_program("gantryd"),
-                                     "--device",
-                                     device,
-                                     "--runtime-dir",
-                                     daemon.options().runtime_dir,
-                                     "--cache-dir",
-                                     daemon.folder() / "cache",
-                                     "--exit-with-parent"};
-  arguments.insert(arguments.end(), flags.begin(), flags.end());
-  auto process =
-      Process::spawn(arguments, {.descriptors = {{log.get(), STDOUT_FILENO}, {log.get(), STDERR_FILENO}}});
+Status LocalDaemon::start_again() {
+  using namespace std::chrono_literals;
+  const Descriptor output(open((folder() / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!output.valid()) return system_error("make the daemon's log");
+  auto process = Process::spawn(
+      arguments_, {.descriptors = {{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}}});
   GANTRY_TRY(process);
-  daemon.process_ = std::move(process).value();
+  process_ = std::move(process).value();
 
-  for (const TimePoint deadline = Clock::now() + 60s; daemon.process_.running() && Clock::now() < deadline;) {
-    if (const auto status = get_status(daemon.options()); status.ok() && status->serving()) return daemon;
+  for (const TimePoint deadline = Clock::now() + 60s; process_.running() && Clock::now() < deadline;) {
+    if (const auto status = get_status(options()); status.ok() && status->serving()) return {};
     std::this_thread::sleep_for(10ms);
   }
-  return error(Code::kUnavailable, "gantryd did not start: {}", daemon.log());
+  return error(Code::kUnavailable, "gantryd did not start: {}", log());
 }
 
 ConnectOptions LocalDaemon::options(Transport transport) const {

@@ -26,11 +26,14 @@ class LocalDaemon {
   Process& process() { return process_; }
   // Sends SIGTERM, and gives the exit status.
   int stop();
+  // After it has stopped or been killed: starts it again with the same flags and folders.
+  Status start_again();
 
  private:
   explicit LocalDaemon(TemporaryFolder folder) : folder_(std::move(folder)) {}
 
   TemporaryFolder folder_;
+  std::vector<std::string> arguments_;
   Process process_;
 };
 

@@ -1,39 +1,43 @@
 #include "client/src/session.h"
 
 #include "common/batch_writer.h"
+#include "common/bytes.h"
 #include "common/messages.h"
 #include "common/text.h"
-#include "common/bytes.h"
 
 namespace gantry::detail {
 
-Result<v1::AttachResponse> Session::greet(const ConnectOptions& options, Descriptors* descriptors) {
-  v1::AttachRequest request;
-  v1::Hello& hello = *request.mutable_hello();
-  hello.set_fallback(options.on_miss == OnMiss::kFallback);
-  hello.set_ring_version(wire::kRingVersion);
-  hello.set_own_domain(options.own_domain);
-  hello.set_high_priority(options.high_priority);
-  hello.set_batch_time_limit_ms(std::max<std::int64_t>(options.batch_time_limit.count(), 0));
-  auto response = call(std::move(request), descriptors);
-  GANTRY_TRY(response);
-  const v1::Device& device = response->welcome().device();
-  device_ = {device.kind(), device.name(), device.target(), device.pdl()};
+Result<v1::AttachResponse> Session::call(v1::AttachRequest request, Descriptors* descriptors,
+                                         std::uint64_t about) {
+  const auto attempt = [&]() -> Result<v1::AttachResponse> {
+    GANTRY_TRY(ensure_usable(about));
+    return call_once(request, descriptors);
+  };
+  // Only a call finds out that the daemon has gone since the last one.
+  const bool was_connected = connection_.ok();
+  auto response = attempt();
+  if (was_connected && !connection_.ok()) response = attempt();
+  if (response.ok()) inventory_.note(std::move(request), *response);
   return response;
 }
 
-Result<v1::AttachResponse> Session::call(v1::AttachRequest request, Descriptors* descriptors) {
+Result<v1::AttachResponse> Session::call_once(const v1::AttachRequest& request, Descriptors* descriptors) {
   GANTRY_TRY(connection_);
   if (const std::size_t size = request.ByteSizeLong(); size > wire::kMaxRequestBytes) {
     return error(Code::kResourceExhausted, "the request takes {} bytes, over the limit of {}", size,
                  wire::kMaxRequestBytes);
   }
-  auto response = exchange(std::move(request), descriptors);
+  auto response = exchange(request, descriptors);
   lose(response.status());
   GANTRY_TRY(response);
   GANTRY_TRY(error_in(*response));
   if (response->has_cache_change()) last_epoch_ = response->cache_change().epoch();
   return response;
+}
+
+// If this fails, nothing is left behind: the connection is gone, and with it all that it owned.
+void Session::release(std::uint64_t handle, const v1::AttachRequest& request) {
+  if (inventory_.remove(handle)) static_cast<void>(call_once(request, nullptr));
 }
 
 // Both go from the last chunk to the first, so that a range that does not fit fails before anything changes.
@@ -45,7 +49,7 @@ Status Session::write(std::uint64_t buffer, std::uint64_t offset, std::span<cons
     request.mutable_write_buffer()->set_buffer(buffer);
     request.mutable_write_buffer()->set_offset(offset + bytes.size());
     request.mutable_write_buffer()->set_data(std::string(text_of(chunk)));
-    GANTRY_TRY(call(std::move(request)));
+    GANTRY_TRY(call(std::move(request), nullptr, buffer));
   } while (!bytes.empty());
   return {};
 }
@@ -58,7 +62,7 @@ Status Session::read(std::uint64_t buffer, std::uint64_t offset, std::span<std::
     request.mutable_read_buffer()->set_buffer(buffer);
     request.mutable_read_buffer()->set_offset(offset + bytes.size());
     request.mutable_read_buffer()->set_size(chunk.size());
-    const auto response = call(std::move(request));
+    const auto response = call(std::move(request), nullptr, buffer);
     GANTRY_TRY(response);
     if (response->data().data().size() != chunk.size())
       return error(Code::kInternal, "the daemon sent a short chunk");
@@ -69,17 +73,21 @@ Status Session::read(std::uint64_t buffer, std::uint64_t offset, std::span<std::
 
 Result<std::uint64_t> Session::submit(std::span<const std::byte> items, std::uint32_t flags,
                                       TimePoint deadline) {
-  GANTRY_TRY(connection_);
+  if (!connection_.ok()) GANTRY_TRY(ensure_connected());
   GANTRY_TRY(wire::check_batch_size(items.size()));
+  if (inventory_.any_lost()) [[unlikely]] {
+    for (const std::uint64_t handle : inventory_.lost_in(items)) GANTRY_TRY(restore(handle));
+  }
   GANTRY_TRY(send(items, flags, deadline));
   abandoned_.reset(++submitted_ % wire::kSlots);
-  return submitted_;
+  return earlier_batches_ + submitted_;
 }
 
-std::optional<Outcome> Session::await(std::uint64_t number, TimePoint deadline) {
+std::optional<Outcome> Session::await(std::uint64_t ticket, TimePoint deadline) {
+  const std::uint64_t number = number_of(ticket);
   if (done_ < number && connection_.ok()) advance(number, deadline);
   if (done_ < number) return connection_.ok() ? std::nullopt : std::optional(Outcome{connection_});
-  auto kept = outcomes_.extract(number);
+  auto kept = outcomes_.extract(ticket);
   if (!kept) return Outcome{};
   if (const Code code = kept.mapped().status.code();
       code == Code::kAborted || code == Code::kDeadlineExceeded)
@@ -87,9 +95,9 @@ std::optional<Outcome> Session::await(std::uint64_t number, TimePoint deadline) 
   return std::move(kept.mapped());
 }
 
-void Session::abandon(std::uint64_t number) {
-  outcomes_.erase(number);
-  if (number > done_) abandoned_.set(number % wire::kSlots);
+void Session::abandon(std::uint64_t ticket) {
+  outcomes_.erase(ticket);
+  if (const std::uint64_t number = number_of(ticket); number > done_) abandoned_.set(number % wire::kSlots);
 }
 
 Status Session::drain() {
@@ -98,7 +106,7 @@ Status Session::drain() {
 }
 
 void Session::record(std::uint64_t number, Outcome outcome) {
-  if (!abandoned_.test(number % wire::kSlots)) outcomes_[number] = std::move(outcome);
+  if (!abandoned_.test(number % wire::kSlots)) outcomes_[earlier_batches_ + number] = std::move(outcome);
 }
 
 Result<Mapping> Session::add_host_buffer(std::uint64_t handle, std::uint64_t size,

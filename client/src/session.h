@@ -1,4 +1,5 @@
 // What both transports share: the numbering of batches, and their outcomes until tickets take them.
+// It outlasts connections: tickets count on, while each connection numbers its batches from 1.
 // It is used by its client's thread.
 #pragma once
 
@@ -7,6 +8,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "client/src/inventory.h"
 #include "common/channel.h"
 #include "common/clock.h"
 #include "common/ring_layout.h"
@@ -22,25 +24,34 @@ struct Outcome {
 
 class Session {
  public:
-  explicit Session(const ConnectOptions& options) : spin_(options.spin.value_or(default_spin())) {}
+  explicit Session(const ConnectOptions& options)
+      : options_(options), spin_(options.spin.value_or(default_spin())) {}
   virtual ~Session() = default;
 
+  Status connect();
   const DeviceInfo& device() const { return device_; }
+  const std::string& device_uuid() const { return device_uuid_; }
+  std::uint64_t reconnections() const { return reconnections_; }
   std::uint64_t last_epoch() const { return last_epoch_; }
 
-  // A request and its response. The response's error becomes the result's.
-  Result<v1::AttachResponse> call(v1::AttachRequest request, Descriptors* descriptors = nullptr);
+  // Connects again if need be, and fails if the kernel or buffer was lost and cannot be restored.
+  Status ensure_usable(std::uint64_t handle);
+  // A request and its response. The response's error becomes the result's. `about` is a handle that it uses.
+  Result<v1::AttachResponse> call(v1::AttachRequest request, Descriptors* descriptors = nullptr,
+                                  std::uint64_t about = 0);
+  // Sends the request that gives a handle up, if the daemon has it.
+  void release(std::uint64_t handle, const v1::AttachRequest& request);
 
   // Copies through the daemon, in chunks, after the batches so far.
   Status write(std::uint64_t buffer, std::uint64_t offset, std::span<const std::byte> bytes);
   Status read(std::uint64_t buffer, std::uint64_t offset, std::span<std::byte> bytes);
 
-  // Gives the batch's number.
+  // Gives the ticket's number.
   Result<std::uint64_t> submit(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline);
   // Hands over the outcome, once. Nothing if the batch has not ended by the deadline.
-  std::optional<Outcome> await(std::uint64_t number, TimePoint deadline);
+  std::optional<Outcome> await(std::uint64_t ticket, TimePoint deadline);
   // Nobody will ask for this outcome.
-  void abandon(std::uint64_t number);
+  void abandon(std::uint64_t ticket);
   // Waits for every batch so far, and keeps their outcomes.
   Status drain();
 
@@ -49,13 +60,18 @@ class Session {
   virtual void forget_host_buffer(std::uint64_t handle) { host_buffers_.erase(handle); }
   std::optional<std::span<std::byte>> host_buffer(std::uint64_t handle) const;
 
-  virtual int descriptor() = 0;
+  int descriptor();
   void close();
 
  protected:
-  Result<v1::AttachResponse> greet(const ConnectOptions& options, Descriptors* descriptors);
+  Result<v1::AttachResponse> greet(Descriptors* descriptors);
+  // It does not connect again.
+  Result<v1::AttachResponse> call_once(const v1::AttachRequest& request, Descriptors* descriptors);
 
-  virtual Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* descriptors) = 0;
+  // Makes a connection, and greets.
+  virtual Status link() = 0;
+  virtual int transport_descriptor() = 0;
+  virtual Result<v1::AttachResponse> exchange(const v1::AttachRequest& request, Descriptors* descriptors) = 0;
   // Sends batch submitted() + 1, waiting for room if it must.
   virtual Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) = 0;
   // Returns when done() reaches `number`, the deadline passes or the connection is lost.
@@ -67,7 +83,7 @@ class Session {
   // A batch with no outcome recorded when it is done has succeeded. The last outcome recorded counts.
   void record(std::uint64_t number, Outcome outcome);
   void set_done(std::uint64_t number) { done_ = number; }
-  // Every later call fails with the first error given.
+  // Later calls fail with the first error given, or connect again if that is UNAVAILABLE.
   void lose(const Status& reason);
 
   std::uint64_t submitted() const { return submitted_; }
@@ -75,10 +91,25 @@ class Session {
   std::uint64_t seen_abort() const { return seen_abort_; }
   const Status& connection() const { return connection_; }
   Duration spin() const { return spin_; }
+  const ConnectOptions& options() const { return options_; }
 
  private:
+  Status ensure_connected();
+  void write_off_connection();
+  Status restore(std::uint64_t handle);
+  void watch_transport();
+  // 0 for a batch of an earlier connection.
+  std::uint64_t number_of(std::uint64_t ticket) const { return ticket - std::min(ticket, earlier_batches_); }
+
+  ConnectOptions options_;
   Duration spin_;
   DeviceInfo device_;
+  std::string device_uuid_;
+  Inventory inventory_;
+  Descriptor events_;
+  bool linked_ = false;
+  std::uint64_t reconnections_ = 0;
+  std::uint64_t earlier_batches_ = 0;
   Status connection_;
   std::uint64_t submitted_ = 0;
   std::uint64_t done_ = 0;
@@ -89,7 +120,7 @@ class Session {
   std::unordered_map<std::uint64_t, std::span<std::byte>> host_buffers_;
 };
 
-Result<std::shared_ptr<Session>> connect_shm(const ConnectOptions& options);
-Result<std::shared_ptr<Session>> connect_grpc(const ConnectOptions& options);
+std::shared_ptr<Session> make_shm_session(const ConnectOptions& options);
+std::shared_ptr<Session> make_grpc_session(const ConnectOptions& options);
 
 }  // namespace gantry::detail

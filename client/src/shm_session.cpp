@@ -3,6 +3,7 @@
 #include <sys/un.h>
 
 #include "client/src/session.h"
+#include "common/messages.h"
 #include "common/report_format.h"
 #include "common/ring_producer.h"
 #include "common/runtime_dir.h"
@@ -25,12 +26,17 @@ Status daemon_gone() { return {Code::kUnavailable, "the connection to the daemon
 
 class ShmSession final : public Session {
  public:
-  ShmSession(const ConnectOptions& options, Descriptor socket)
-      : Session(options), socket_(std::move(socket)) {}
+  using Session::Session;
 
-  Status start(const ConnectOptions& options) {
+ private:
+  Status link() override {
+    const auto folder = RuntimeDir::find(options().runtime_dir);
+    GANTRY_TRY(folder);
+    auto socket = dial(folder->shm_socket());
+    GANTRY_TRY(socket);
+    socket_ = std::move(socket).value();
     Descriptors descriptors;
-    GANTRY_TRY(greet(options, &descriptors));
+    GANTRY_TRY(greet(&descriptors));
     if (descriptors.size() != 3) return error(Code::kInternal, "the daemon sent no rings");
     auto ring =
         wire::RingProducer::open(descriptors[0].get(), descriptors[1].get(), std::move(descriptors[2]));
@@ -39,10 +45,9 @@ class ShmSession final : public Session {
     return {};
   }
 
-  int descriptor() override { return ring_->descriptor(); }
+  int transport_descriptor() override { return ring_->descriptor(); }
 
- private:
-  Result<v1::AttachResponse> exchange(v1::AttachRequest request, Descriptors* descriptors) override {
+  Result<v1::AttachResponse> exchange(const v1::AttachRequest& request, Descriptors* descriptors) override {
     GANTRY_TRY(writer_.push(request));
     v1::AttachResponse response;
     Descriptors unwanted;
@@ -52,7 +57,8 @@ class ShmSession final : public Session {
           reader_.read(socket_.get(), response, descriptors != nullptr ? *descriptors : unwanted);
       if (!answered.ok())
         return answered.status().code() == Code::kUnavailable ? daemon_gone() : answered.status();
-      if (*answered) return response;
+      if (*answered)
+        return is_farewell(response) ? Result<v1::AttachResponse>(error_in(response)) : std::move(response);
       GANTRY_TRY(sent);
       // The request may wait for batches that in turn wait for room for their replies.
       std::array<pollfd, 2> wanted{
@@ -63,6 +69,12 @@ class ShmSession final : public Session {
       }
       poll_until(wanted, TimePoint::max());
     }
+  }
+
+  // A daemon that drops a client hangs up the doorbell, and then says why.
+  bool is_farewell(const v1::AttachResponse& response) const {
+    pollfd doorbell{ring_ ? ring_->descriptor() : -1, POLLRDHUP, 0};
+    return error_in(response).code() == Code::kUnavailable && poll(&doorbell, 1, 0) == 1;
   }
 
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
@@ -113,6 +125,8 @@ class ShmSession final : public Session {
 
   void disconnect() override {
     socket_ = Descriptor();
+    reader_ = FrameReader();
+    writer_ = {};
     ring_.reset();
   }
 
@@ -124,14 +138,8 @@ class ShmSession final : public Session {
 
 }  // namespace
 
-Result<std::shared_ptr<Session>> connect_shm(const ConnectOptions& options) {
-  const auto folder = RuntimeDir::find(options.runtime_dir);
-  GANTRY_TRY(folder);
-  auto socket = dial(folder->shm_socket());
-  GANTRY_TRY(socket);
-  auto session = std::make_shared<ShmSession>(options, std::move(socket).value());
-  GANTRY_TRY(session->start(options));
-  return session;
+std::shared_ptr<Session> make_shm_session(const ConnectOptions& options) {
+  return std::make_shared<ShmSession>(options);
 }
 
 }  // namespace gantry::detail

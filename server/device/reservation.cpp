@@ -62,13 +62,13 @@ Result<NewSegment> Reservation::create(Address address, std::uint64_t size) cons
   return NewSegment{std::move(segment).value(), std::move(memory).value()};
 }
 
-Result<std::unique_ptr<Segment>> Reservation::import(Address address, std::uint64_t size,
-                                                     int descriptor) const {
+Result<std::unique_ptr<Segment>> Reservation::import(Address address, std::uint64_t size, int descriptor,
+                                                     bool writable) const {
   if (address < range_.base || size > range_.size || address - range_.base > range_.size - size) {
     return error(Code::kInternal, "a segment lies outside the reserved addresses");
   }
-  if (mmap(reinterpret_cast<void*>(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
-           0) == MAP_FAILED) {
+  if (mmap(reinterpret_cast<void*>(address), size, PROT_READ | (writable ? PROT_WRITE : 0),
+           MAP_SHARED | MAP_FIXED, descriptor, 0) == MAP_FAILED) {
     return system_error("map a buffer");
   }
   return std::make_unique<MappedSegment>(address, size);

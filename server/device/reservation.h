@@ -17,7 +17,8 @@ class Reservation {
 
   // Zeroed memory, committed now so that a shortage is an error here and not a crash later.
   Result<NewSegment> create(Address address, std::uint64_t size) const;
-  Result<std::unique_ptr<Segment>> import(Address address, std::uint64_t size, int descriptor) const;
+  Result<std::unique_ptr<Segment>> import(Address address, std::uint64_t size, int descriptor,
+                                          bool writable = true) const;
 
  private:
   explicit Reservation(const AddressRange& range) : range_(range) {}

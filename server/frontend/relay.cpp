@@ -1,5 +1,7 @@
 #include "server/frontend/relay.h"
 
+#include "common/messages.h"
+
 namespace gantry::frontend {
 namespace {
 
@@ -93,7 +95,12 @@ void Relay::keep_watch() {
 }
 
 void Relay::respond(v1::AttachResponse response, std::span<const int> descriptors) {
-  if (const Status status = adopt(response, descriptors); !status.ok()) return end(status);
+  if (response.has_exported()) {
+    response.clear_exported();
+    set_error(response, {Code::kFailedPrecondition, "a buffer can be mapped only over shared memory"});
+  } else if (const Status status = adopt(response, descriptors); !status.ok()) {
+    return end(status);
+  }
   response.set_id(std::exchange(asked_, std::nullopt)->id);
   stream_.write(std::move(response));
   stream_.read();

@@ -1,11 +1,11 @@
 #include "server/frontend/remote_batches.h"
 
+#include "common/bytes.h"
 #include "common/handle.h"
 #include "common/messages.h"
 #include "common/report_format.h"
 #include "common/text.h"
 #include "server/frontend/encode_items.h"
-#include "common/bytes.h"
 
 namespace gantry::frontend {
 namespace {
@@ -24,6 +24,7 @@ TimePoint deadline_of(const v1::Submit& submit, TimePoint arrival) {
 
 void describe(const BatchReport& report, v1::Finished& finished) {
   finished.set_replayed(report.replayed);
+  for (const auto& [buffer, number] : report.generations) (*finished.mutable_generations())[buffer] = number;
   for (const LaunchReport& launch : report.launches) {
     v1::LaunchReport& message = *finished.add_launches();
     message.set_resolved(to_message(launch.resolved));
@@ -63,8 +64,7 @@ Result<std::span<const std::byte>> RemoteBatches::prepare(const v1::Submit& subm
   flight.outputs.assign(outputs.rbegin(), outputs.rend());
   if (!std::exchange(inputs_stored_, true)) {
     for (const v1::Chunk& input : submit.inputs()) {
-      copy_span(bytes_of(input.data()),
-                        host_buffers_.at(input.buffer())->bytes().data() + input.offset());
+      copy_span(bytes_of(input.data()), host_buffers_.at(input.buffer())->bytes().data() + input.offset());
     }
   }
   return submit.packed().empty() ? writer_.bytes() : bytes_of(submit.packed());

@@ -12,9 +12,11 @@ add_library(gantry_supervisor STATIC
   holdings.cpp
   holdings_buffers.cpp
   holdings_kernels.cpp
+  holdings_published.cpp
   image_source.cpp
   prebuilt_code.cpp
   probation.cpp
+  publications.cpp
   supervisor.cpp
   tenant.cpp
   variant_info.cpp

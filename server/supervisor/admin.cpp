@@ -36,6 +36,7 @@ void Admin::handle(const Identity& caller, const v1::GetStatusRequest& /*request
   for (const Domain& domain : supervisor_.domains().all()) {
     if (caller.may_manage(domain.identity())) domain.describe(*status.add_domains());
   }
+  services.publications.list(caller.name, status);
   reply(std::move(status));
 }
 

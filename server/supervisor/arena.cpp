@@ -17,7 +17,7 @@ Arena::~Arena() {
   while (!segments_.empty()) drop(segments_.begin()->second);
 }
 
-Result<Arena::Placement> Arena::place(std::uint64_t size, bool host) {
+Result<Arena::Placement> Arena::place(std::uint64_t size, bool host, bool alone) {
   AddressSpace& addresses = space(host);
   const auto no_room = [&] {
     return error(Code::kResourceExhausted, "out of {} memory: no room for {} bytes", host ? "host" : "device",
@@ -25,7 +25,7 @@ Result<Arena::Placement> Arena::place(std::uint64_t size, bool host) {
   };
   if (size > addresses.size) return no_room();
   const std::uint64_t padded = round_up(size, kAlignment);
-  const bool small = !host && size <= addresses.granularity / 4;
+  const bool small = !host && !alone && size <= addresses.granularity / 4;
   for (auto& [base, segment] : segments_) {
     if (!small || !segment.slab || !segment.descriptor.valid()) continue;
     if (const auto address = segment.room.allocate(padded)) return Placement{*address, &segment};
@@ -51,10 +51,8 @@ bool Arena::release(const Placement& placement, std::uint64_t size) {
 }
 
 void Arena::drop(const Segment& segment) {
-  AddressSpace& addresses = space(segment.extent.host());
-  const std::uint64_t base = segment.extent.address();
-  addresses.free.release(base, segment.extent.size() + addresses.granularity);
-  segments_.erase(base);
+  space(segment.extent.host()).give_back(segment.extent);
+  give_up(segment);
 }
 
 }  // namespace gantry::supervisor

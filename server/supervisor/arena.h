@@ -19,6 +19,11 @@ struct AddressSpace {
   explicit AddressSpace(const protocol::AddressRange& range)
       : granularity(range.granularity()), size(range.size()), free(range.base(), range.size()) {}
 
+  // With the gap that follows it.
+  void give_back(const protocol::Segment& segment) {
+    free.release(segment.address(), segment.size() + granularity);
+  }
+
   std::uint64_t granularity = 0;
   std::uint64_t size = 0;
   RangeAllocator free;
@@ -45,10 +50,12 @@ class Arena {
   ~Arena();
 
   // A segment with no descriptor is new.
-  Result<Placement> place(std::uint64_t size, bool host);
+  Result<Placement> place(std::uint64_t size, bool host, bool alone = false);
   // True if that leaves the segment empty: have it unmapped, and then drop it.
   bool release(const Placement& placement, std::uint64_t size);
   void drop(const Segment& segment);
+  // As drop(), but its addresses become the caller's.
+  void give_up(const Segment& segment) { segments_.erase(segment.extent.address()); }
 
   const std::map<std::uint64_t, Segment>& segments() const { return segments_; }
 

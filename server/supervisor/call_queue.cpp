@@ -2,8 +2,8 @@
 
 namespace gantry::supervisor {
 
-void CallQueue::call(protocol::ToWorker request, OnAnswer on_answer) {
-  calls_[++count_] = {std::move(request), std::move(on_answer)};
+void CallQueue::call(protocol::ToWorker request, OnAnswer on_answer, int descriptor) {
+  calls_[++count_] = {std::move(request), std::move(on_answer), descriptor};
   if (worker_ != nullptr) send(count_);
 }
 
@@ -19,7 +19,8 @@ void CallQueue::disconnect() {
 }
 
 void CallQueue::send(std::uint64_t number) {
-  worker_->call(calls_.at(number).request, {},
+  const Call& sent = calls_.at(number);
+  worker_->call(sent.request, std::span(&sent.descriptor, sent.descriptor < 0 ? 0 : 1),
                 [this, number, connection = std::weak_ptr(connection_)](Answer answer) {
                   if (connection.expired()) return;
                   if (auto call = calls_.extract(number)) call.mapped().on_answer(std::move(answer));

@@ -10,7 +10,8 @@ namespace gantry::supervisor {
 
 class CallQueue {
  public:
-  void call(protocol::ToWorker request, OnAnswer on_answer);
+  // A descriptor that goes with it must stay open until the answer.
+  void call(protocol::ToWorker request, OnAnswer on_answer, int descriptor = -1);
 
   // Sends every unanswered call, and new ones from then on.
   void connect(WorkerProcess& worker);
@@ -26,6 +27,7 @@ class CallQueue {
   struct Call {
     protocol::ToWorker request;
     OnAnswer on_answer;
+    int descriptor = -1;
   };
 
   void send(std::uint64_t number);

@@ -20,6 +20,7 @@ class ClientRings {
     return {requests_.get(), replies_.get(), ring_.doorbell().descriptor()};
   }
   std::uint64_t submitted() const { return ring_.submitted(); }
+  std::uint64_t started() const { return ring_.state().started.load(); }
   bool in_flight() const { return ring_.done() < ring_.state().started.load(); }
   // How long the oldest batch in flight has been that, to the precision of the calls.
   Duration running_for(TimePoint now);

@@ -1,5 +1,7 @@
-// What kernels and buffers have in common. The requests are in holdings_kernels.cpp and holdings_buffers.cpp.
+// What kernels and buffers have in common. The requests are in the other holdings_ files.
 #include "server/supervisor/holdings.h"
+
+#include "common/report_format.h"
 
 namespace gantry::supervisor {
 
@@ -13,13 +15,29 @@ Holdings::Holdings(Services& services, std::uint64_t client, Identity identity, 
       respond_(std::move(respond)),
       arena_(services.device_memory, services.host_memory) {}
 
-Holdings::~Holdings() { services_.metrics.supervisor().buffer_bytes.subtract(buffer_bytes_); }
+Holdings::~Holdings() {
+  services_.metrics.supervisor().buffer_bytes.subtract(buffer_bytes_);
+  for (const auto& [handle, opened] : opened_) opened.publication->followers.erase(&opened);
+}
+
+void Holdings::keep(const google::protobuf::RepeatedField<std::uint64_t>& handles) {
+  const Limits& limits = services_.settings.limits;
+  for (const std::uint64_t value : handles) {
+    const Handle handle(value);
+    // A worker's tables reach up to the highest slot.
+    if (value >= Handle::kSlots && value >> wire::kHandleBits == 0 &&
+        handle.slot() < limits.kernels + limits.buffers &&
+        kept_.size() < limits.kernels + wire::kMaxGenerations && slots_.take(handle.slot(), 1)) {
+      kept_.insert(handle);
+    }
+  }
+}
 
 void Holdings::handle(v1::AttachRequest request) {
   const Status status = [&]() -> Status {
     switch (request.request_case()) {
       case v1::AttachRequest::kDefineKernel:
-        return define_kernel(std::move(*request.mutable_define_kernel()));
+        return define_kernel(std::move(*request.mutable_define_kernel()), Handle(request.kept_handle()));
       case v1::AttachRequest::kReloadKernel:
         return reload_kernel(request.reload_kernel());
       case v1::AttachRequest::kEvictKernel:
@@ -34,6 +52,14 @@ void Holdings::handle(v1::AttachRequest request) {
         return write_buffer(std::move(*request.mutable_write_buffer()));
       case v1::AttachRequest::kReadBuffer:
         return read_buffer(request.read_buffer());
+      case v1::AttachRequest::kExportBuffer:
+        return export_buffer(Handle(request.export_buffer().handle()));
+      case v1::AttachRequest::kPublish:
+        return publish(request.publish());
+      case v1::AttachRequest::kUnpublish:
+        return unpublish(request.unpublish());
+      case v1::AttachRequest::kOpenPublished:
+        return open_published(request.open_published(), Handle(request.kept_handle()));
       case v1::AttachRequest::kHello:
         return invalid("this client has said hello already");
       case v1::AttachRequest::kSubmit:
@@ -59,6 +85,18 @@ void Holdings::describe(protocol::AddClient& client) const {
     message.set_size(buffer.size);
     message.set_last_batch(buffer.last_batch);
   }
+  for (const auto& [handle, opened] : opened_) {
+    if (opened.edition) describe(handle, opened, *client.add_buffers());
+  }
+}
+
+std::vector<std::pair<const protocol::Segment*, const Descriptor*>> Holdings::segments() const {
+  std::vector<std::pair<const protocol::Segment*, const Descriptor*>> all;
+  all.reserve(arena_.segments().size() + editions_.size());
+  for (const auto& [address, segment] : arena_.segments())
+    all.emplace_back(&segment.extent, &segment.descriptor);
+  for (const auto& [edition, uses] : editions_) all.emplace_back(&edition->extent, &edition->descriptor);
+  return all;
 }
 
 // The limits on kernels and buffers leave a slot free.
@@ -66,7 +104,19 @@ Handle Holdings::new_handle() {
   return {static_cast<std::uint32_t>(slots_.allocate(1).value()), ++services_.handle_generation};
 }
 
-void Holdings::retire(Handle handle, std::uint64_t& last_batch, const std::function<void()>& drained) {
+Result<Handle> Holdings::take_handle(Handle kept) {
+  if (kept == Handle()) return new_handle();
+  if (kept_.erase(kept) != 0) return kept;
+  return invalid("handle {:#x} is in use, or was not in the hello, or is beyond this daemon's limits",
+                 kept.value());
+}
+
+void Holdings::give_back_handle(Handle handle, Handle kept) {
+  kept == Handle() ? slots_.release(handle.slot(), 1) : void(kept_.insert(kept));
+}
+
+void Holdings::retire(Handle handle, std::uint64_t& last_batch, const std::function<void()>& drained,
+                      const std::function<void()>& retired) {
   protocol::ToWorker request;
   request.mutable_retire()->set_handle(handle.value());
   request.mutable_retire()->set_batch(std::min(rings_.submitted(), kEveryBatch - 1));
@@ -79,7 +129,8 @@ void Holdings::retire(Handle handle, std::uint64_t& last_batch, const std::funct
     drained();
   });
   // Second, so that with nothing in flight the handle has stopped counting against limits by the response.
-  call(std::move(request), [this](const Answer& /*answer*/) { respond(v1::AttachResponse()); });
+  call(std::move(request),
+       [this, retired](const Answer& /*answer*/) { retired ? retired() : respond(v1::AttachResponse()); });
 }
 
 void Holdings::call(protocol::ToWorker request, OnAnswer on_answer) {

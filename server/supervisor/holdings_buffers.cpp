@@ -2,14 +2,20 @@
 
 namespace gantry::supervisor {
 
+Status Holdings::check_buffer_count() const {
+  const std::uint64_t most = services_.settings.limits.buffers;
+  return buffers_.size() + opened_.size() + kept_.size() < most
+             ? Status()
+             : over_limit("buffers for a client", most, "--max-buffers");
+}
+
 Status Holdings::create_buffer(const v1::CreateBuffer& request) {
   const Limits& limits = services_.settings.limits;
-  if (buffers_.size() >= limits.buffers)
-    return over_limit("buffers for a client", limits.buffers, "--max-buffers");
+  GANTRY_TRY(check_buffer_count());
   if (request.size() > limits.buffer_bytes - buffer_bytes_) {
     return over_limit("buffer bytes for a client", limits.buffer_bytes, "--max-buffer-bytes");
   }
-  const auto placement = arena_.place(request.size(), request.host());
+  const auto placement = arena_.place(request.size(), request.host(), request.for_publishing());
   GANTRY_TRY(placement);
   const Buffer buffer{*placement, request.size()};
   if (placement->segment->descriptor.valid()) {
@@ -57,14 +63,32 @@ void Holdings::add_buffer(const Buffer& buffer, bool zero) {
 }
 
 Status Holdings::free_buffer(Handle handle) {
+  if (Opened* opened = find_opened(handle)) {
+    retire(handle, opened->last_batch, [this, handle] { close_published(handle); });
+    return {};
+  }
   const auto buffer = find_buffer(handle);
   GANTRY_TRY(buffer);
-  retire(handle, (*buffer)->last_batch, [this, handle] {
-    const Buffer freed = buffers_.extract(handle).mapped();
-    buffer_bytes_ -= freed.size;
-    services_.metrics.supervisor().buffer_bytes.subtract(freed.size);
-    release_memory(freed);
-  });
+  retire(handle, (*buffer)->last_batch, [this, handle] { release_memory(forget_buffer(handle)); });
+  return {};
+}
+
+Holdings::Buffer Holdings::forget_buffer(Handle handle) {
+  const Buffer buffer = buffers_.extract(handle).mapped();
+  buffer_bytes_ -= buffer.size;
+  services_.metrics.supervisor().buffer_bytes.subtract(buffer.size);
+  return buffer;
+}
+
+Status Holdings::export_buffer(Handle handle) {
+  const auto buffer = find_buffer(handle);
+  GANTRY_TRY(buffer);
+  const auto& [address, segment] = (*buffer)->placement;
+  v1::AttachResponse response;
+  response.mutable_exported()->set_offset(address - segment->extent.address());
+  response.mutable_exported()->set_memory_size(segment->extent.size());
+  response.mutable_exported()->set_cuda(!segment->extent.host() && services_.device.kind() == "cuda");
+  respond_(std::move(response), std::array{segment->descriptor.get()});
   return {};
 }
 
@@ -77,6 +101,7 @@ void Holdings::release_memory(const Buffer& buffer) {
 }
 
 Status Holdings::write_buffer(v1::Chunk chunk) {
+  GANTRY_TRY(find_buffer(Handle(chunk.buffer())));
   auto transfer = locate(Handle(chunk.buffer()), chunk.offset(), chunk.data().size());
   GANTRY_TRY(transfer);
   protocol::ToWorker request;
@@ -91,7 +116,11 @@ Status Holdings::read_buffer(const v1::Range& range) {
   GANTRY_TRY(transfer);
   protocol::ToWorker request;
   *request.mutable_read() = std::move(*transfer);
-  call(std::move(request), [this, range](Answer answer) {
+  const Opened* opened = find_opened(Handle(range.buffer()));
+  const SharedEdition edition = opened != nullptr ? opened->edition : nullptr;
+  if (edition) ++editions_.at(edition);
+  call(std::move(request), [this, range, edition](Answer answer) {
+    if (edition) let_go(edition);
     v1::AttachResponse response;
     response.mutable_data()->set_buffer(range.buffer());
     response.mutable_data()->set_offset(range.offset());
@@ -102,21 +131,29 @@ Status Holdings::read_buffer(const v1::Range& range) {
 }
 
 Result<protocol::Transfer> Holdings::locate(Handle handle, std::uint64_t offset, std::uint64_t size) {
-  const auto buffer = find_buffer(handle);
-  GANTRY_TRY(buffer);
-  GANTRY_TRY(check_range(offset, size, (*buffer)->size));
+  std::uint64_t address = 0;
+  if (const Opened* opened = find_opened(handle)) {
+    GANTRY_TRY(check_range(offset, size, opened->edition->size));
+    address = opened->edition->extent.address();
+  } else {
+    const auto buffer = find_buffer(handle);
+    GANTRY_TRY(buffer);
+    GANTRY_TRY(check_range(offset, size, (*buffer)->size));
+    address = (*buffer)->placement.address;
+  }
   if (size > wire::kMaxChunkBytes) {
     return error(Code::kResourceExhausted, "{} bytes in one request; move them in chunks of at most {}", size,
                  wire::kMaxChunkBytes);
   }
   protocol::Transfer transfer;
   transfer.set_after(rings_.submitted());
-  transfer.set_address((*buffer)->placement.address + offset);
+  transfer.set_address(address + offset);
   transfer.set_size(size);
   return transfer;
 }
 
 Result<Holdings::Buffer*> Holdings::find_buffer(Handle handle) {
+  if (find_opened(handle) != nullptr) return read_only_buffer();
   const auto found = buffers_.find(handle);
   if (found == buffers_.end() || found->second.last_batch != kEveryBatch)
     return unknown_handle("buffer", handle);

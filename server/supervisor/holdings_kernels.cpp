@@ -3,14 +3,16 @@
 
 namespace gantry::supervisor {
 
-Status Holdings::define_kernel(v1::KernelDefinition kernel) {
+Status Holdings::define_kernel(v1::KernelDefinition kernel, Handle kept) {
   const Limits& limits = services_.settings.limits;
   if (kernels_.size() >= limits.kernels)
     return over_limit("kernels for a client", limits.kernels, "--max-kernels");
   const auto definition = define(std::move(kernel), services_.toolchain, limits.source_bytes);
   GANTRY_TRY(definition);
   GANTRY_TRY(check_trust(**definition, identity_, services_.settings));
-  const Handle handle = new_handle();
+  const auto taken = take_handle(kept);
+  GANTRY_TRY(taken);
+  const Handle handle = *taken;
   // Recorded early, since the worker may want a variant of it before its answer is read. Adding it twice
   // does no harm.
   kernels_[handle] = {*definition};
@@ -18,10 +20,10 @@ Status Holdings::define_kernel(v1::KernelDefinition kernel) {
   request.mutable_add_kernel()->set_handle(handle.value());
   *request.mutable_add_kernel()->mutable_program() = (*definition)->program;
   request.mutable_add_kernel()->set_last_batch(kEveryBatch);
-  call(std::move(request), [this, handle](const Answer& answer) {
+  call(std::move(request), [this, handle, kept](const Answer& answer) {
     if (!answer.status.ok()) {
       kernels_.erase(handle);
-      slots_.release(handle.slot(), 1);
+      give_back_handle(handle, kept);
     }
     v1::AttachResponse response;
     response.mutable_kernel()->set_handle(handle.value());

@@ -24,6 +24,18 @@ class RangeAllocator {
     return std::nullopt;
   }
 
+  // False unless all of it is free.
+  bool take(std::uint64_t address, std::uint64_t size) {
+    const auto after = free_.upper_bound(address);
+    if (after == free_.begin()) return false;
+    const auto [begin, available] = *std::prev(after);
+    if (address + size > begin + available) return false;
+    free_.erase(begin);
+    if (begin < address) free_[begin] = address - begin;
+    if (address + size < begin + available) free_[address + size] = begin + available - address - size;
+    return true;
+  }
+
   void release(std::uint64_t address, std::uint64_t size) {
     if (const auto after = free_.extract(address + size)) size += after.mapped();
     const auto part = free_.emplace(address, size).first;

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "server/metrics/registry.h"
-#include "server/supervisor/arena.h"
+#include "server/supervisor/publications.h"
 #include "server/supervisor/variant_store.h"
 #include "server/supervisor/worker_pool.h"
 
@@ -23,6 +23,7 @@ struct Services {
 
   // Starts anywhere, so that handles from an earlier daemon mean nothing to this one.
   std::uint64_t handle_generation = std::random_device()();
+  Publications publications{settings.limits, device_memory, metrics.supervisor()};
   WorkerPool workers{loop, settings};
   CompilerPool compilers{loop, settings};
   ImageSource images{loop, settings, compilers, metrics.supervisor()};

@@ -59,9 +59,12 @@ Result<Tenant*> Supervisor::admit(const Identity& identity, const v1::AttachRequ
   if (drained_) return shutting_down();
   if (!request.has_hello()) return invalid("a client's first request must be a hello");
   const v1::Hello& hello = request.hello();
-  if (hello.ring_version() != wire::kRingVersion && (!grpc || hello.ring_version() != 0)) {
-    return error(Code::kFailedPrecondition, "the client's ring version is {}, and this daemon's is {}",
-                 hello.ring_version(), wire::kRingVersion);
+  const std::uint32_t version = hello.ring_version();
+  if ((version < wire::kOldestRingVersion || version > wire::kRingVersion) && (!grpc || version != 0)) {
+    return error(
+        Code::kFailedPrecondition,
+        "the client's ring version is {}, and this daemon takes {} to {}; upgrade the older of the two",
+        version, wire::kOldestRingVersion, wire::kRingVersion);
   }
   const Limits& limits = services_.settings.limits;
   metrics::Count& clients = services_.metrics.supervisor().clients;

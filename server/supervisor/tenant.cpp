@@ -14,6 +14,8 @@ Tenant::Tenant(Services& services, Options options, ClientRings rings, Descripto
       domain_(&domain),
       finished_(std::move(finished)),
       holdings_(services, id(), options_.identity, rings_, calls_, std::bind_front(&Tenant::respond, this)) {
+  holdings_.keep(options_.hello.kept_handles());
+  options_.hello.clear_kept_handles();
   protocol::ToWorker barrier = request();
   barrier.mutable_drain();
   calls_.call(std::move(barrier), [this, ends = std::make_shared<Descriptors>(std::move(producer))](
@@ -78,11 +80,11 @@ void Tenant::attach(WorkerProcess& worker) {
   const auto check = [this](const Answer& answer) {
     if (!answer.status.ok()) drop(within("the worker cannot take this client", answer.status));
   };
-  for (const auto& [address, segment] : holdings_.arena().segments()) {
-    if (!segment.descriptor.valid()) continue;
+  for (const auto& [extent, descriptor] : holdings_.segments()) {
+    if (!descriptor->valid()) continue;
     protocol::ToWorker map = request();
-    *map.mutable_map_segment() = segment.extent;
-    worker.call(std::move(map), std::array{segment.descriptor.get()}, check);
+    *map.mutable_map_segment() = *extent;
+    worker.call(std::move(map), std::array{descriptor->get()}, check);
   }
   protocol::ToWorker add = request();
   add.mutable_add_client()->set_fallback(options_.hello.fallback());
@@ -122,12 +124,12 @@ void Tenant::leave_if_wanted() {
 // Its addresses may be used again only once this worker has let go of them.
 void Tenant::unmap_all() {
   calls_.disconnect();
-  const auto& segments = holdings_.arena().segments();
+  const auto segments = holdings_.segments();
   if (segments.empty()) return left();
   const auto remaining = std::make_shared<std::size_t>(segments.size());
-  for (const auto& [address, segment] : segments) {
+  for (const auto& [extent, descriptor] : segments) {
     protocol::ToWorker unmap = request();
-    *unmap.mutable_unmap_segment() = segment.extent;
+    *unmap.mutable_unmap_segment() = *extent;
     worker_->call(std::move(unmap), {}, [this, remaining](const Answer& /*answer*/) {
       if (--*remaining == 0) left();
     });

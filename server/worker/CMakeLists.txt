@@ -17,6 +17,7 @@ add_library(gantry_worker STATIC
   planner_reuse.cpp
   prepared_batches.cpp
   program.cpp
+  published_segments.cpp
   recording.cpp
   replay.cpp
   resolver.cpp

@@ -13,6 +13,7 @@ namespace gantry::worker {
 struct Extent {
   device::Address address = 0;
   std::uint64_t size = 0;
+  bool read_only = false;
 };
 
 // The buffers that one batch may use.
@@ -23,6 +24,10 @@ class Buffers {
   const Extent* find(std::uint64_t handle) const { return table_.find(Handle(handle), batch_); }
   // The address of `size` bytes, all inside the buffer.
   Result<device::Address> locate(wire::Place place, std::uint64_t size) const;
+  Result<device::Address> locate_to_write(wire::Place place, std::uint64_t size) const {
+    const Extent* buffer = find(place.buffer);
+    return buffer != nullptr && buffer->read_only ? read_only_buffer() : locate(place, size);
+  }
 
  private:
   HandleTable<Extent>& table_;

@@ -119,6 +119,7 @@ void Lane::prepare(TimePoint now) {
   if (!*ready) return;
 
   start(now);
+  batch_generations_ = generations_;
   const Plan& plan = planner_.plan();
   if ((request_.flags & wire::kPrepare) != 0) {
     if (shared_.replay) replay_.prepare(plan);
@@ -193,9 +194,11 @@ void Lane::succeed(bool replayed) {
 
 void Lane::write_report(bool replayed) {
   shared_.stats.of(Resolution::kSite).count.add(planner_.plan().site_hits);
-  if ((request_.flags & wire::kReport) == 0) return;
-  report_.start(replayed);
-  for (const Plan::Launch& launch : planner_.plan().launches) {
+  const bool asked = (request_.flags & wire::kReport) != 0;
+  if (!asked && batch_generations_.empty()) return;
+  report_.start(replayed, batch_generations_);
+  for (const Plan::Launch& launch :
+       asked ? std::span(planner_.plan().launches) : std::span<const Plan::Launch>()) {
     const std::vector<Param>& params = launch.variant->program->signature.params();
     report_.add_launch(launch.resolved, launch.pdl, params.size());
     for (std::size_t i = 0; i < params.size(); ++i) {

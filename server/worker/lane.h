@@ -49,6 +49,8 @@ class Lane {
   HandleTable<LaunchSite>& sites() { return planner_.sites(); }
   HandleTable<Extent>& buffers() { return planner_.buffers(); }
   Replay& replay() { return replay_; }
+  // Of the published buffers among buffers(). Every batch's reply has them.
+  std::vector<Generation>& generations() { return generations_; }
 
   bool in_flight() const { return done_ != started_; }
   // A batch is waiting, being queued or running, so that step() must be called with no doorbell.
@@ -118,6 +120,8 @@ class Lane {
   PreparedBatches prepared_;
   wire::Request request_;
   wire::ReportWriter report_;
+  std::vector<Generation> generations_;
+  std::vector<Generation> batch_generations_;  // As they were when the current batch was planned.
 
   State state_ = State::kIdle;
   bool stopped_ = false;

@@ -61,6 +61,7 @@ Result<std::unique_ptr<device::Device>> open_device(std::string_view kind) {
   ready.mutable_device()->set_name(info.name);
   ready.mutable_device()->set_target(info.target);
   ready.mutable_device()->set_pdl(info.pdl);
+  ready.mutable_device()->set_uuid(info.uuid);
   describe(info.device_memory, *ready.mutable_device_memory());
   describe(info.host_memory, *ready.mutable_host_memory());
   link.send(std::move(hello));

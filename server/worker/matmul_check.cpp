@@ -77,6 +77,7 @@ Result<MatmulCall> check_matmul(const wire::MatmulItem& item, const Buffers& buf
   if (!a.ok()) return within("a", a.status());
   const auto b = place_matrix(item.b, item.k, item.n, item.count, element, buffers);
   if (!b.ok()) return within("b", b.status());
+  GANTRY_TRY(within("out", buffers.locate_to_write(item.out.place, item.out.size).status()));
   const auto out = place_matrix(item.out, item.m, item.n, item.count, element, buffers);
   if (!out.ok()) return within("out", out.status());
   const auto bias = item.has_bias != 0

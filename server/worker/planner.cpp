@@ -156,7 +156,7 @@ Status Planner::resolve_miss(LaunchSite& site, bool may_fall_back, Plan::Launch&
 Status Planner::add_copy(const wire::CopyItem& copy, const Buffers& buffers) {
   const auto from = buffers.locate(copy.from, copy.size);
   if (!from.ok()) return within("source", from.status());
-  const auto to = buffers.locate(copy.to, copy.size);
+  const auto to = buffers.locate_to_write(copy.to, copy.size);
   if (!to.ok()) return within("destination", to.status());
   if (*from < *to + copy.size && *to < *from + copy.size) return invalid("source and destination overlap");
   add_transfer({.kind = OpKind::kCopy, .destination = *to, .source = *from, .size = copy.size});
@@ -164,7 +164,7 @@ Status Planner::add_copy(const wire::CopyItem& copy, const Buffers& buffers) {
 }
 
 Status Planner::add_fill(const wire::FillItem& fill, const Buffers& buffers) {
-  const auto to = buffers.locate(fill.to, fill.size);
+  const auto to = buffers.locate_to_write(fill.to, fill.size);
   GANTRY_TRY(to);
   if (!std::has_single_bit(fill.width) || fill.width > 8)
     return invalid("a fill's pattern has 1, 2, 4 or 8 bytes, not {}", fill.width);

@@ -20,16 +20,23 @@ void add_kernel(Lane& lane, const protocol::Kernel& kernel, Inspector& inspector
                    kernel.last_batch());
 }
 
-void add_extent(Lane& lane, const protocol::Buffer& buffer) {
-  lane.buffers().add(Handle(buffer.handle()), {buffer.address(), buffer.size()}, buffer.last_batch());
-}
-
 void forget(Lane& lane, Handle handle) {
   lane.sites().remove(handle);
+  std::erase_if(lane.generations(), [&](const Generation& each) { return each.buffer == handle.value(); });
   if (const auto memory = lane.buffers().remove(handle)) {
     // A graph's copy is bound to the memory that was at its address.
     lane.replay().drop_if([&](const Recording& recording) { return recording.transfers(*memory); });
   }
+}
+
+void add_extent(Lane& lane, const protocol::Buffer& buffer) {
+  const Handle handle(buffer.handle());
+  const bool published = buffer.generation() != 0;
+  if (published) {
+    forget(lane, handle);
+    lane.generations().push_back({handle.value(), buffer.generation()});
+  }
+  lane.buffers().add(handle, {buffer.address(), buffer.size(), published}, buffer.last_batch());
 }
 
 Result<Endpoint> open_endpoint(device::Device& device, Descriptors& descriptors, bool high_priority) {
@@ -101,6 +108,8 @@ void Worker::run(std::optional<int> cpu) {
 }
 
 void Worker::handle(ToWorker request, Descriptors descriptors, const std::string& fingerprint) {
+  if (request.map_segment().published() || request.unmap_segment().published())
+    return share_segment(request, std::move(descriptors));
   switch (request.request_case()) {
     case ToWorker::kAddClient:
       return add_client(std::move(request), std::move(descriptors));
@@ -127,7 +136,9 @@ void Worker::handle_for_client(ToWorker request, Lane& lane) {
     case ToWorker::kRemoveClient:
       return remove_client(call, lane);
     case ToWorker::kAddBuffer:
-      return add_buffer(request);
+      if (request.add_buffer().generation() == 0) return add_buffer(request);
+      add_extent(lane, request.add_buffer());
+      return link_.answer(call, {});
     case ToWorker::kAddKernel:
       add_kernel(lane, request.add_kernel(), inspector_);
       return link_.answer(call, {});
@@ -206,6 +217,17 @@ void Worker::unmap_segment(std::uint64_t call, const protocol::Segment& segment)
                          if (segment.host()) return background_.when_quiet(std::move(unmap), answer);
                          background_.allocate(std::move(unmap), answer);
                        });
+}
+
+void Worker::share_segment(const ToWorker& request, Descriptors descriptors) {
+  const auto answer = [this, call = request.call()](const Status& status) {
+    answer_for_device(call, status);
+  };
+  if (request.has_unmap_segment())
+    return published_.unmap(request.client(), request.unmap_segment().address(), answer);
+  if (descriptors.empty()) return answer({Code::kResourceExhausted, "the worker has too many open files"});
+  const protocol::Segment& segment = request.map_segment();
+  published_.map(request.client(), segment.address(), segment.size(), std::move(descriptors.front()), answer);
 }
 
 void Worker::add_buffer(const ToWorker& request) {

@@ -4,6 +4,7 @@
 
 #include "server/worker/code_manager.h"
 #include "server/worker/inspector.h"
+#include "server/worker/published_segments.h"
 
 namespace gantry::worker {
 
@@ -21,6 +22,7 @@ class Worker {
   void remove_client(std::uint64_t call, Lane& lane);
   void map_segment(std::uint64_t call, const protocol::Segment& segment, Descriptors descriptors);
   void unmap_segment(std::uint64_t call, const protocol::Segment& segment);
+  void share_segment(const protocol::ToWorker& request, Descriptors descriptors);
   void add_buffer(const protocol::ToWorker& request);
   void transfer(protocol::ToWorker request);
   void answer_for_device(std::uint64_t call, const Status& status, protocol::FromWorker message = {});
@@ -34,6 +36,7 @@ class Worker {
   Inspector inspector_;
   Dispatcher dispatcher_;
   std::unordered_map<device::Address, std::unique_ptr<device::Segment>> segments_;
+  PublishedSegments published_{shared_.device, background_};
 };
 
 }  // namespace gantry::worker

@@ -187,6 +187,32 @@ TEST_P(CliRun, CopiesAndFillsHostBuffers) {
                                          R"({"values": [0.1, "nan", "-inf", 8]})", R"({"values": [-2]})"));
 }
 
+TEST_P(CliRun, PublishesAFileAndJobsReadItOrTheFileItself) {
+  const auto weights = [](std::string_view data) {
+    const std::string_view header = R"({"b":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},)"
+                                    R"("a":{"dtype":"U8","shape":[1],"data_offsets":[2,3]}})";
+    return fmt::format("{}{}{}{}", static_cast<char>(header.size()), std::string(7, '\0'), header, data);
+  };
+  EXPECT_THAT(ask({"publish", "net", save("w.safetensors", weights("\1\2\3"))}).lines,
+              ElementsAre("net is at generation 1"));
+  EXPECT_THAT(ask({"publish", "net", save("w.safetensors", weights("\4\5\6")), "--json"}).lines,
+              ElementsAre(R"({"name":"net","generation":2})"));
+  const Outcome cut = ask({"publish", "net", save("cut.safetensors", weights("\7"))});
+  EXPECT_EQ(cut.exit_status, 1);
+  EXPECT_THAT(cut.errors, HasSubstr("cut short"));
+  EXPECT_THAT(ask({"status"}).lines, testing::Contains("published net: 258 bytes, at generation 2"));
+
+  const std::string job = save("job.json", R"({"buffers": {
+      "shared": {"published": "net", "tensor": "b"}, "own": {"file": "w.safetensors", "tensor": "a", "host": true},
+      "unnamed": {"file": "w.safetensors"}, "mistyped": {"published": "net", "tensor": "a", "type": "f32"}},
+    "steps": [{"read": "shared", "first": 1}, {"read": "own"}, {"read": "unnamed"}, {"read": "mistyped"}]})");
+  EXPECT_THAT(ask({"run", job, "--keep-going", "--transport", GetParam()}).lines,
+              ElementsAre(R"({"values": [5]})", R"({"values": [6]})", HasSubstr("name a tensor"),
+                          HasSubstr("holds u8")));
+  EXPECT_EQ(ask({"unpublish", "net"}).exit_status, 0);
+  EXPECT_THAT(ask({"unpublish", "net"}).errors, HasSubstr("nothing is published"));
+}
+
 TEST_P(CliRun, ReloadsAndEvicts) {
   const Outcome outcome = run(R"(
     {"reload": "saxpy", "code": "__global__ void saxpy(float* y, float*, float a, int) { *y = a; }"},

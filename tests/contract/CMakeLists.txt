@@ -8,6 +8,7 @@ gantry_add_test(contract
     daemon_test.cpp
     hints_test.cpp
     protocol_test.cpp
+    published_test.cpp
     replay_test.cpp
     scheduling_test.cpp
     tickets_test.cpp

@@ -160,6 +160,42 @@ Status outcome_of_last(wire::RingProducer& ring, std::uint64_t number) {
   return reply ? Status(reply->code, reply->payload) : Status();
 }
 
+// The numbers are the first library's layout. They must never change, whatever happens to the structs.
+TEST_P(Protocol, ALibraryOfRingVersion1StillRunsBatches) {
+  RawClient client(options().runtime_dir);
+  ASSERT_OK(client.hello(1));
+  const Mapping requests = must(Mapping::map(client.descriptors[0].get(), 4'210'880));
+  const Mapping replies = must(Mapping::map(client.descriptors[1].get(), 4'718'848, Mapping::Access::kRead));
+  const Doorbell doorbell(must(duplicate(client.descriptors[2].get())));
+  const auto call = [&](const std::string& bytes) {
+    v1::AttachRequest request;
+    EXPECT_TRUE(request.ParseFromString(bytes));
+    return must(client.call(request));
+  };
+  const std::uint64_t kernel =
+      call("\x1a\x3e\x0a\x2b__global__ void k(int* x, int n) {*x += n;}\x12\x01k\x1a\x05ptr x\x1a\x05i32 n")
+          .kernel()
+          .handle();
+  const std::uint64_t buffer = call("\x3a\x04\x08\x08\x10\x01").buffer().handle();
+  const Mapping memory = must(Mapping::map(client.descriptors.at(0).get(), 8));
+
+  constexpr std::uint64_t kOnes = 0x1'0000'0001;
+  const std::array<std::uint64_t, 22> batch{0x403,   buffer,       0,     4,      30,  // Fill.
+                                            0x20001, kernel,       kOnes, kOnes,  kOnes, kOnes, 1,
+                                            0,       buffer << 16, 12,    1,                  // Launch.
+                                            2,       buffer,       0,     buffer, 4,     4};  // Copy.
+  auto* words = requests.as<std::uint64_t>();
+  std::ranges::copy(batch, words + 2072);
+  words[32 + 2] = sizeof batch << 32;
+  std::atomic_ref(words[32]).store(1);
+  std::atomic_ref(words[0]).store(1);
+  doorbell.ring();
+  const auto* state = replies.as<const std::atomic<std::uint64_t>>();
+  ASSERT_TRUE(eventually([&] { return state[0] == 1; }));
+  EXPECT_EQ(state[16], 0) << "it has no reply, and so succeeded";
+  EXPECT_THAT(std::span(memory.as<int>(), 2), ElementsAre(42, 42));
+}
+
 TEST_P(Protocol, AMalformedRingEntryFailsAloneAndChangesNothing) {
   RawClient client(options().runtime_dir);
   ASSERT_OK(client.hello());

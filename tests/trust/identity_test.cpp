@@ -2,7 +2,7 @@
 #include <set>
 
 #include "tests/support/daemon_fixture.h"
-#include "tests/support/kernels.h"
+#include "tests/support/published.h"
 #include "tests/trust/authority.h"
 #include "tests/trust/sockets.h"
 
@@ -48,6 +48,10 @@ void expect_apart(const ConnectOptions& guest, const ConnectOptions& other,
 
   int number = 0;
   EXPECT_FALSE(mine.client.read(theirs.numbers, std::span(&number, 1)).ok());
+  ASSERT_OK(publish_pair(theirs.client, 1));
+  EXPECT_THAT(mine.client.open("pair"), FailsWith(Code::kNotFound, "pair"));
+  EXPECT_THAT(mine.client.unpublish("pair"), FailsWith(Code::kNotFound, "pair"));
+  EXPECT_EQ(must(detail::get_status(guest)).publications_size(), 0);
   EXPECT_THAT(detail::evict_by_name(guest, "theirs"), FailsWith(Code::kNotFound, "theirs"));
   EXPECT_EQ(must(detail::evict_by_name(guest, "mine")).evicted(), 1);
   EXPECT_EQ(must(detail::clear_cache(guest)).evicted(), 0);

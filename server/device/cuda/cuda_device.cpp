@@ -4,12 +4,12 @@
 #include <array>
 #include <optional>
 
+#include "common/bytes.h"
 #include "common/errors.h"
 #include "server/device/cuda/cublas.h"
 #include "server/device/cuda/memory.h"
 #include "server/device/cuda/module.h"
 #include "server/device/cuda/stream.h"
-#include "common/bytes.h"
 
 namespace gantry::device {
 namespace cuda {
@@ -21,11 +21,14 @@ Info describe(const Context& context) {
   };
   std::array<char, 256> name{};
   context.api().cuDeviceGetName(name.data(), name.size() - 1, context.device());
+  CUuuid uuid{};
+  context.api().cuDeviceGetUuid(&uuid, context.device());
   const std::uint32_t major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   return {
       .kind = "cuda",
       .name = name.data(),
       .target = fmt::format("sm_{}{}", major, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+      .uuid = std::string(uuid.bytes, sizeof uuid.bytes),
       .pdl = major >= 9,
       .loads_stall = true,
       .limits = {.grid = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),

@@ -103,7 +103,7 @@ Result<NewSegment> Memory::create(MemoryKind kind, Address address, std::uint64_
   const CUresult exported =
       cu.cuMemExportToShareableHandle(&fd, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
   Descriptor descriptor(exported == CUDA_SUCCESS ? fd : -1);
-  auto segment = map(handle, address, size);
+  auto segment = map(handle, address, size, true);
   GANTRY_TRY(cu.check(exported, "export device memory"));
   GANTRY_TRY(segment);
   return NewSegment{std::move(segment).value(), std::move(descriptor)};
@@ -122,18 +122,19 @@ Result<std::unique_ptr<Segment>> Memory::import(MemoryKind kind, Address address
       cu.check(cu.cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(std::intptr_t{descriptor}),
                                                  CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
                "import device memory"));
-  return map(handle, address, size);
+  return map(handle, address, size, kind != MemoryKind::kReadOnlyDevice);
 }
 
 // Releases the handle: from here on the mapping keeps the memory alive.
 Result<std::unique_ptr<Segment>> Memory::map(CUmemGenericAllocationHandle handle, Address address,
-                                             std::uint64_t size) const {
+                                             std::uint64_t size, bool writable) const {
   const Driver& cu = context_.api();
   const CUresult mapped = cu.cuMemMap(address, size, 0, handle, 0);
   cu.cuMemRelease(handle);
   GANTRY_TRY(cu.check(mapped, "map device memory"));
   auto segment = std::make_unique<DeviceSegment>(context_, address, size);
-  const CUmemAccessDesc access{exportable(context_).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  const CUmemAccessDesc access{exportable(context_).location,
+                               writable ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ};
   GANTRY_TRY(cu.check(cu.cuMemSetAccess(address, size, &access, 1), "map device memory"));
   return segment;
 }

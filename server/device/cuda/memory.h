@@ -28,7 +28,7 @@ class Memory {
   explicit Memory(const Context& context) : context_(context) {}
 
   Result<std::unique_ptr<Segment>> map(CUmemGenericAllocationHandle handle, Address address,
-                                       std::uint64_t size) const;
+                                       std::uint64_t size, bool writable) const;
   Result<std::unique_ptr<Segment>> pin(std::unique_ptr<Segment> mapping, Address address,
                                        std::uint64_t size) const;
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "common/bytes.h"
 #include "common/errors.h"
 #include "server/device/host/host_module.h"
 #include "server/device/host/host_stream.h"
 #include "server/device/reservation.h"
-#include "common/bytes.h"
 
 namespace gantry::device {
 namespace {
@@ -33,7 +33,7 @@ class HostDevice final : public Device {
   }
   Result<std::unique_ptr<Segment>> import_segment(MemoryKind kind, Address address, std::uint64_t size,
                                                   int descriptor) override {
-    return memory(kind).import(address, size, descriptor);
+    return memory(kind).import(address, size, descriptor, kind != MemoryKind::kReadOnlyDevice);
   }
 
   Status zero(Address address, std::uint64_t size) override {
@@ -63,7 +63,7 @@ class HostDevice final : public Device {
 
  private:
   const Reservation& memory(MemoryKind kind) const {
-    return kind == MemoryKind::kDevice ? *device_memory_ : *host_memory_;
+    return kind == MemoryKind::kHost ? *host_memory_ : *device_memory_;
   }
 
   Info info_;

@@ -1,0 +1,67 @@
+#include "client/src/inventory.h"
+
+#include "client/src/batch_uses.h"
+
+namespace gantry::detail {
+
+void Inventory::note(v1::AttachRequest request, const v1::AttachResponse& response) {
+  if (request.has_define_kernel()) {
+    add(response.kernel().handle(), std::move(request));
+  } else if (request.has_open_published()) {
+    *request.mutable_open_published()->mutable_tensors() = response.publication().tensors();
+    add(response.publication().handle(), std::move(request));
+  } else if (request.has_create_buffer()) {
+    add(response.buffer().handle(), std::nullopt);
+  } else if (request.has_publish()) {
+    remove(request.publish().buffer());
+  } else if (const auto kernel = entries_.find(request.reload_kernel().handle()); kernel != entries_.end()) {
+    if (auto& restorer = kernel->second.restorer)
+      restorer->mutable_define_kernel()->set_code(request.reload_kernel().code());
+  }
+}
+
+void Inventory::add(std::uint64_t handle, std::optional<v1::AttachRequest> restorer) {
+  remove(handle);
+  if (restorer) restorer->set_kept_handle(handle);
+  entries_[handle] = {std::move(restorer)};
+}
+
+bool Inventory::remove(std::uint64_t handle) {
+  const auto entry = entries_.extract(handle);
+  if (entry && entry.mapped().lost) --lost_;
+  return entry && !entry.mapped().lost;
+}
+
+void Inventory::lose_all() {
+  for (auto& [handle, entry] : entries_) entry.lost = true;
+  lost_ = entries_.size();
+}
+
+bool Inventory::is_lost(std::uint64_t handle) const {
+  const auto found = entries_.find(handle);
+  return found != entries_.end() && found->second.lost;
+}
+
+std::vector<std::uint64_t> Inventory::lost_in(std::span<const std::byte> items) const {
+  std::vector<std::uint64_t> handles;
+  const auto check = [&](std::uint64_t handle) {
+    if (is_lost(handle)) handles.push_back(handle);
+  };
+  for (wire::BatchReader reader(items); !reader.at_end();) {
+    const wire::Item item = reader.next();
+    if (item.launch != nullptr) check(item.launch->kernel);
+    for_each_use(item,
+                 [&](wire::Place place, std::uint64_t /*size*/, Touch /*touch*/) { check(place.buffer); });
+  }
+  return handles;
+}
+
+std::vector<std::uint64_t> Inventory::restorable() const {
+  std::vector<std::uint64_t> handles;
+  for (const auto& [handle, entry] : entries_) {
+    if (entry.restorer) handles.push_back(handle);
+  }
+  return handles;
+}
+
+}  // namespace gantry::detail

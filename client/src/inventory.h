@@ -1,0 +1,46 @@
+// What a client holds in the daemon, so that it can be set up again in the next one, or be reported as lost.
+// It is used by its client's thread.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gantry/status.h"
+#include "gantry/v1/session.pb.h"
+
+namespace gantry::detail {
+
+class Inventory {
+ public:
+  // Learns from a request that has succeeded.
+  void note(v1::AttachRequest request, const v1::AttachResponse& response);
+  // False if the daemon does not have it.
+  bool remove(std::uint64_t handle);
+
+  void lose_all();
+  bool any_lost() const { return lost_ > 0; }
+  bool is_lost(std::uint64_t handle) const;
+  // Those that a batch uses.
+  std::vector<std::uint64_t> lost_in(std::span<const std::byte> items) const;
+  // Those that a request can bring back.
+  std::vector<std::uint64_t> restorable() const;
+  // Nothing for a buffer of the client's own.
+  const std::optional<v1::AttachRequest>& restorer(std::uint64_t handle) const {
+    return entries_.at(handle).restorer;
+  }
+
+ private:
+  struct Entry {
+    std::optional<v1::AttachRequest> restorer;
+    bool lost = false;
+  };
+
+  void add(std::uint64_t handle, std::optional<v1::AttachRequest> restorer);
+
+  std::map<std::uint64_t, Entry> entries_;
+  std::size_t lost_ = 0;
+};
+
+}  // namespace gantry::detail

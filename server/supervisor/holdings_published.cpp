@@ -1,0 +1,137 @@
+// A client's part in published buffers: giving one up to be published, and following those that it has open.
+#include "common/report_format.h"
+#include "server/supervisor/holdings.h"
+
+namespace gantry::supervisor {
+
+Status Holdings::publish(const v1::Publish& request) {
+  const Handle handle(request.buffer());
+  const auto found = find_buffer(handle);
+  GANTRY_TRY(found);
+  Buffer& buffer = **found;
+  Arena::Segment& segment = *buffer.placement.segment;
+  if (segment.slab || segment.extent.host()) return invalid("the buffer was not created for publishing");
+  GANTRY_TRY(services_.publications.check(identity_.name, request, buffer.size));
+
+  const auto hand_over = [this, request, handle, &segment] {
+    const auto edition = std::make_shared<Edition>(
+        Edition{segment.extent, std::move(segment.descriptor), forget_buffer(handle).size});
+    protocol::ToWorker unmap;
+    *unmap.mutable_unmap_segment() = segment.extent;
+    // Only then can its addresses be mapped read-only.
+    call(std::move(unmap), [this, request, edition, &segment](const Answer& answer) {
+      if (!answer.status.ok()) {
+        arena_.drop(segment);
+        return respond(answer.status);
+      }
+      arena_.give_up(segment);
+      services_.publications.publish(
+          identity_.name, request, std::move(*edition),
+          [this, alive = std::weak_ptr(alive_)](Result<v1::Publication> published) {
+            if (alive.expired()) return;
+            v1::AttachResponse response;
+            if (published.ok()) *response.mutable_publication() = std::move(*published);
+            respond({published.status()}, std::move(response));
+          });
+    });
+  };
+  retire(handle, buffer.last_batch, hand_over, [] {});
+  return {};
+}
+
+Status Holdings::unpublish(const std::string& name) {
+  GANTRY_TRY(services_.publications.unpublish(identity_.name, name));
+  respond(v1::AttachResponse());
+  return {};
+}
+
+Status Holdings::open_published(const v1::OpenPublished& request, Handle kept) {
+  if (opened_.size() >= wire::kMaxGenerations)
+    return error(Code::kResourceExhausted, "a client can have {} published buffers open",
+                 wire::kMaxGenerations);
+  if (kept == Handle()) GANTRY_TRY(check_buffer_count());
+  const auto publication = services_.publications.open(identity_.name, request);
+  GANTRY_TRY(publication);
+  const auto handle = take_handle(kept);
+  GANTRY_TRY(handle);
+  Opened& opened = opened_[*handle] = {*publication};
+  opened.publication->followers[&opened] = [this, handle = *handle](const Publication::Done& done) {
+    // A client that has gone runs nothing on the old generation either.
+    follow(handle,
+           [done](const Status& status) { done(status.code() == Code::kCancelled ? Status() : status); });
+  };
+  follow(*handle, [this, handle = *handle, kept, publication = *publication](const Status& status) {
+    if (!status.ok()) {
+      close_published(handle);
+      give_back_handle(handle, kept);
+      return respond(status);
+    }
+    v1::AttachResponse response;
+    v1::Publication& message = *response.mutable_publication() = publication->describe();
+    *message.mutable_tensors() = publication->tensors;
+    message.set_handle(handle.value());
+    respond(std::move(response));
+  });
+  return {};
+}
+
+void Holdings::follow(Handle handle, const Publication::Done& done) {
+  const SharedEdition fresh = opened_.at(handle).publication->edition;
+  ++editions_[fresh];
+  protocol::ToWorker map;
+  map.set_client(client_);
+  *map.mutable_map_segment() = fresh->extent;
+  const auto mapped = [this, handle, fresh, done](const Answer& answer) {
+    const auto opened = opened_.find(handle);
+    if (!answer.status.ok() || opened == opened_.end() || opened->second.last_batch != kEveryBatch) {
+      let_go(fresh);
+      return done(answer.status);
+    }
+    // Recorded early, so that no later worker goes back to the generation before.
+    const SharedEdition old = std::exchange(opened->second.edition, fresh);
+    protocol::ToWorker add;
+    describe(handle, opened->second, *add.mutable_add_buffer());
+    call(std::move(add), [this, old, done](const Answer& /*answer*/) {
+      // If that failed there is no worker, and the next one is given what is recorded.
+      done({});
+      if (!old) return;
+      protocol::ToWorker drain;
+      drain.mutable_drain()->set_batch(rings_.started());
+      call(std::move(drain), [this, old](const Answer& /*answer*/) { let_go(old); });
+    });
+  };
+  calls_.call(std::move(map), mapped, fresh->descriptor.get());
+}
+
+void Holdings::let_go(const SharedEdition& edition) {
+  if (--editions_.at(edition) > 0) return;
+  protocol::ToWorker unmap;
+  *unmap.mutable_unmap_segment() = edition->extent;
+  call(std::move(unmap), [this, edition](const Answer& /*answer*/) {
+    if (const auto entry = editions_.find(edition); entry != editions_.end() && entry->second == 0)
+      editions_.erase(entry);
+  });
+}
+
+void Holdings::close_published(Handle handle) {
+  const auto closed = opened_.extract(handle);
+  closed.mapped().publication->followers.erase(&closed.mapped());
+  if (closed.mapped().edition) let_go(closed.mapped().edition);
+}
+
+Holdings::Opened* Holdings::find_opened(Handle handle) {
+  const auto found = opened_.find(handle);
+  return found != opened_.end() && found->second.edition && found->second.last_batch == kEveryBatch
+             ? &found->second
+             : nullptr;
+}
+
+void Holdings::describe(Handle handle, const Opened& opened, protocol::Buffer& message) {
+  message.set_handle(handle.value());
+  message.set_address(opened.edition->extent.address());
+  message.set_size(opened.edition->size);
+  message.set_last_batch(opened.last_batch);
+  message.set_generation(opened.edition->generation);
+}
+
+}  // namespace gantry::supervisor
