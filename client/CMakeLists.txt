@@ -10,6 +10,8 @@ add_library(gantry_client STATIC
   src/inventory.cpp
   src/kernel_message.cpp
   src/local_daemon.cpp
+  src/map.cpp
+  src/map_cuda.cpp
   src/npy_format.cpp
   src/published.cpp
   src/safetensors_format.cpp
@@ -20,7 +22,8 @@ add_library(gantry_client STATIC
   src/tensor_file.cpp
   src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
-target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc nlohmann_json::nlohmann_json)
+target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc nlohmann_json::nlohmann_json
+  ${CMAKE_DL_LIBS})
 
 add_subdirectory(job)
 add_subdirectory(load)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/src/access.h"
+#include "client/src/idle.h"
 #include "client/src/internals.h"
 #include "client/src/kernel_message.h"
 #include "client/src/session.h"
@@ -166,6 +167,10 @@ Ticket Client::specialize(const Batch& batch) {
 
 Ticket Client::prepare(const Batch& batch) {
   return submit_with(session_, batch, wire::kReport | wire::kPrepare);
+}
+
+bool detail::wait_until_idle(Client& client, std::chrono::nanoseconds timeout) {
+  return Access::session(client)->drain_by(Clock::now() + timeout);
 }
 
 std::uint64_t detail::last_epoch(const Client& client) { return Access::session(client)->last_epoch(); }

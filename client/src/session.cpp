@@ -101,8 +101,13 @@ void Session::abandon(std::uint64_t ticket) {
 }
 
 Status Session::drain() {
-  if (connection_.ok()) advance(submitted_, TimePoint::max());
+  drain_by(TimePoint::max());
   return connection_;
+}
+
+bool Session::drain_by(TimePoint deadline) {
+  if (connection_.ok()) advance(submitted_, deadline);
+  return done_ >= submitted_ || !connection_.ok();
 }
 
 void Session::record(std::uint64_t number, Outcome outcome) {

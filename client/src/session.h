@@ -54,6 +54,8 @@ class Session {
   void abandon(std::uint64_t ticket);
   // Waits for every batch so far, and keeps their outcomes.
   Status drain();
+  // The same, but false if the deadline passes first.
+  bool drain_by(TimePoint deadline);
 
   // The program's view of a new host buffer, given the descriptors that came with it.
   Result<Mapping> add_host_buffer(std::uint64_t handle, std::uint64_t size, const Descriptors& descriptors);
