@@ -25,6 +25,13 @@ target_include_directories(gantry_client PUBLIC include)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_module gantry_proto_grpc nlohmann_json::nlohmann_json
   ${CMAKE_DL_LIBS})
 
+add_subdirectory(c)
+if(GANTRY_PYTHON)
+  add_subdirectory(python)
+endif()
+if(GANTRY_CLIENT_ONLY)
+  return()
+endif()
 add_subdirectory(job)
 add_subdirectory(load)
 add_subdirectory(cli)

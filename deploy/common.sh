@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 compilers_venv=${XDG_CACHE_HOME:-$HOME/.cache}/gantry/compilers
+client_venv=${XDG_CACHE_HOME:-$HOME/.cache}/gantry/client
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -45,12 +46,22 @@ install_build_packages() {
     libgmock-dev libgtest-dev
 }
 
-# Triton, cuTile and tileiras, for the tests of the exporters. They take 1.3 GB.
-install_python_compilers() {
+# install_venv FOLDER REQUIREMENTS
+install_venv() {
   install_packages python3-venv
-  "$compilers_venv/bin/python" -c 'import pip' 2>/dev/null || python3 -m venv --clear "$compilers_venv"
-  "$compilers_venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --requirement "$root/tests/python/requirements.txt"
+  "$1/bin/python" -c 'import pip' 2>/dev/null || python3 -m venv --clear "$1"
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --requirement "$2"
+}
+
+# Triton, cuTile and tileiras, for the tests of the exporters. They take 1.3 GB.
+install_python_compilers() { install_venv "$compilers_venv" "$root/tests/python/requirements.txt"; }
+
+# Installs what the Python client needs, and configures build/ for it and every test.
+# configure_tests [CMAKE_OPTION...]
+configure_tests() {
+  install_packages python3-dev
+  install_venv "$client_venv" "$root/tests/python/client_requirements.txt"
+  configure "$root/build" -DGANTRY_TESTS=ON -DGANTRY_PYTHON=ON -DPython_EXECUTABLE="$client_venv/bin/python" "$@"
 }
 
 # configure FOLDER [CMAKE_OPTION...]

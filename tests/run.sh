@@ -7,6 +7,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/../deploy/common.sh"
 
 install_build_packages
 install_python_compilers
-configure "$root/build" -DGANTRY_TESTS=ON "$@"
+configure_tests "$@"
 build "$root/build"
 ctest --test-dir "$root/build" --parallel 2 --output-on-failure --no-tests=error

@@ -2,3 +2,13 @@ foreach(name docs export launchers)
   add_test(NAME python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} test_${name})
   set_tests_properties(python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+if(GANTRY_PYTHON)
+  # FindPython's results stay in the folder that asked.
+  get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/client/python DEFINITION Python_EXECUTABLE)
+  foreach(name buffers client package threads)
+    add_test(NAME python.${name} COMMAND ${python} -B -m unittest test_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(python.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT_MODIFICATION
+      "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=set:1;PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  endforeach()
+endif()

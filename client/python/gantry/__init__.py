@@ -1,1 +1,38 @@
-"""Gantry, the GPU launch service. `gantry.export` makes bundles of Triton and cuTile kernels."""
+"""The client of Gantry, the GPU launch service. Start with `connect()`.
+
+`gantry.export` makes bundles of Triton and cuTile kernels, and works without the client's extension module.
+"""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from ._values import Code, Device, Error, LaunchReport, Report
+
+if TYPE_CHECKING or find_spec("._native", __name__):
+    from ._buffer import Buffer
+    from ._client import Client, Published, connect
+    from ._native import EQUALS_ONE, NO_HINT, Batch, Kernel, Ticket
+else:
+
+    def __getattr__(name):
+        if name in __all__:
+            raise ImportError(f"gantry.{name} needs the client; run pip install on the repository's root")
+        raise AttributeError(f"module 'gantry' has no attribute '{name}'")
+
+
+__all__ = [
+    "EQUALS_ONE",
+    "NO_HINT",
+    "Batch",
+    "Buffer",
+    "Client",
+    "Code",
+    "Device",
+    "Error",
+    "Kernel",
+    "LaunchReport",
+    "Published",
+    "Report",
+    "Ticket",
+    "connect",
+]

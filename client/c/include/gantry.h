@@ -1,0 +1,321 @@
+// Gantry's C API, for C99 and for any language that can call C. Link with -lgantry. See docs/c-api.md.
+//
+// Errors. A function that returns gantry_error* gives NULL on success. The caller frees any other.
+// Threads. One thread at a time uses a client and its kernels, buffers and tickets, freeing included.
+// Lifetimes. Handles are freed in any order, and freeing NULL does nothing. No call keeps a pointer to a
+// caller's struct, string or array. A NULL string is an empty one.
+// Growth. A struct that starts with `struct_size` may gain fields at its end: set that to its sizeof, and
+// zero every field that you do not use. The other structs never change.
+#ifndef GANTRY_H
+#define GANTRY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gantry_error gantry_error;
+typedef struct gantry_client gantry_client;
+typedef struct gantry_kernel gantry_kernel;
+typedef struct gantry_buffer gantry_buffer;
+typedef struct gantry_published gantry_published;
+typedef struct gantry_batch gantry_batch;
+typedef struct gantry_ticket gantry_ticket;
+
+// The library's release, such as "0.1.0".
+const char* gantry_version(void);
+
+// Errors
+
+// The numbers are gRPC's.
+enum {
+  GANTRY_OK = 0,
+  GANTRY_CANCELLED = 1,
+  GANTRY_UNKNOWN = 2,
+  GANTRY_INVALID_ARGUMENT = 3,
+  GANTRY_DEADLINE_EXCEEDED = 4,
+  GANTRY_NOT_FOUND = 5,
+  GANTRY_ALREADY_EXISTS = 6,
+  GANTRY_PERMISSION_DENIED = 7,
+  GANTRY_RESOURCE_EXHAUSTED = 8,
+  GANTRY_FAILED_PRECONDITION = 9,
+  GANTRY_ABORTED = 10,
+  GANTRY_OUT_OF_RANGE = 11,
+  GANTRY_UNIMPLEMENTED = 12,
+  GANTRY_INTERNAL = 13,
+  GANTRY_UNAVAILABLE = 14,
+  GANTRY_DATA_LOSS = 15,
+  GANTRY_UNAUTHENTICATED = 16
+};
+
+// NULL gives GANTRY_OK and "". The message lasts as long as the error.
+int32_t gantry_error_code(const gantry_error* error);
+const char* gantry_error_message(const gantry_error* error);
+void gantry_error_free(gantry_error* error);
+
+// Clients
+
+enum {
+  GANTRY_CONNECT_GRPC = 1,      // Not shared memory. An address implies it.
+  GANTRY_CONNECT_FALLBACK = 2,  // On a miss, run a more general variant while the exact one compiles.
+  GANTRY_CONNECT_OWN_DOMAIN = 4,
+  GANTRY_CONNECT_HIGH_PRIORITY = 8,
+  GANTRY_CONNECT_NO_RECONNECT = 16,
+  GANTRY_CONNECT_NO_SPIN = 32  // Waits sleep at once.
+};
+
+typedef struct gantry_connect_options {
+  size_t struct_size;
+  uint64_t flags;
+  const char* runtime_dir;
+  const char* address;  // "HOST:PORT" or "unix:PATH".
+  // Paths of PEM files.
+  const char* tls_certificate;
+  const char* tls_key;
+  const char* tls_ca;
+  uint32_t spin_us;
+  uint32_t batch_time_limit_ms;
+} gantry_connect_options;
+
+// `options` may be NULL.
+gantry_error* gantry_connect(const gantry_connect_options* options, gantry_client** client);
+void gantry_client_free(gantry_client* client);
+// What kernels are compiled for: "sm_90", or "host". The text lasts until the client's next call.
+const char* gantry_client_target(const gantry_client* client);
+// After gantry_ticket_wait_for() has found a batch unfinished, this becomes readable when a batch ends or the
+// daemon is gone. Do not read from it or close it.
+int32_t gantry_client_descriptor(gantry_client* client);
+uint64_t gantry_client_reconnections(const gantry_client* client);
+
+// Kernels
+
+enum {
+  GANTRY_KERNEL_ORDERS_ITSELF = 1,
+  GANTRY_KERNEL_KEEP_RESTRICT = 2,
+  GANTRY_KERNEL_CAP_VARIANTS = 4,
+  GANTRY_KERNEL_INSERT_WAIT = 8,
+  GANTRY_KERNEL_NVCC = 16
+};
+
+typedef struct gantry_header {
+  const char* name;
+  const char* text;
+} gantry_header;
+
+typedef struct gantry_kernel_spec {
+  size_t struct_size;
+  uint64_t flags;
+  const char* code;    // CUDA C++, a compiled module or a bundle.
+  size_t code_size;    // 0 if the code is a string.
+  const char* source;  // A file's path, in place of `code`.
+  const char* entry;
+  const char* name;
+  const char* const* params;  // "ptr x", "i32 n", "const i32 TILE".
+  size_t param_count;
+  const char* const* dynamic;
+  size_t dynamic_count;
+  const char* const* options;
+  size_t option_count;
+  const gantry_header* headers;
+  size_t header_count;
+} gantry_kernel_spec;
+
+gantry_error* gantry_kernel_new(gantry_client* client, const gantry_kernel_spec* spec,
+                                gantry_kernel** kernel);
+void gantry_kernel_free(gantry_kernel* kernel);
+// If the code does not compile, the old code stays.
+gantry_error* gantry_reload(gantry_client* client, const gantry_kernel* kernel, const char* code,
+                            size_t code_size);
+
+// Buffers
+
+// Bytes of a buffer. For a part, raise `offset` and lower `size`. The daemon checks them.
+typedef struct gantry_view {
+  uint64_t handle;
+  uint64_t offset;
+  uint64_t size;
+} gantry_view;
+
+// Memory that both the program and the device reach.
+enum { GANTRY_BUFFER_HOST = 1 };
+
+// It holds zeros.
+gantry_error* gantry_buffer_new(gantry_client* client, uint64_t size, uint64_t flags, gantry_buffer** buffer);
+void gantry_buffer_free(gantry_buffer* buffer);
+gantry_view gantry_buffer_view(const gantry_buffer* buffer);
+// NULL unless it is a host buffer.
+void* gantry_buffer_host_memory(const gantry_buffer* buffer);
+// Each copies at the start of the view, after the batches already submitted.
+gantry_error* gantry_write(gantry_client* client, gantry_view to, const void* data, size_t size);
+gantry_error* gantry_read(gantry_client* client, gantry_view from, void* data, size_t size);
+// Maps the buffer until it is freed: in the primary context of `cuda_device`, or for the CPU if that is -1.
+gantry_error* gantry_map(gantry_client* client, gantry_buffer* buffer, void** data, int32_t* cuda_device);
+
+// Tensors
+
+enum {
+  GANTRY_I8 = 0,
+  GANTRY_I16 = 1,
+  GANTRY_I32 = 2,
+  GANTRY_I64 = 3,
+  GANTRY_U8 = 4,
+  GANTRY_U16 = 5,
+  GANTRY_U32 = 6,
+  GANTRY_U64 = 7,
+  GANTRY_F16 = 8,
+  GANTRY_BF16 = 9,
+  GANTRY_F32 = 10,
+  GANTRY_F64 = 11,
+  GANTRY_BOOL = 12
+};
+
+typedef struct gantry_tensor {
+  gantry_view data;
+  uint32_t type;
+  uint32_t rank;
+  const int64_t* shape;
+  const int64_t* strides;  // In elements. NULL means row by row, with no gaps.
+} gantry_tensor;
+
+// Published buffers
+
+// A tensor in the program's memory, row by row with no gaps.
+typedef struct gantry_tensor_data {
+  const char* name;
+  uint32_t type;
+  uint32_t rank;
+  const int64_t* shape;
+  const void* data;
+  size_t size;  // In bytes.
+} gantry_tensor_data;
+
+// The file is .safetensors or .npy. `generation` may be NULL.
+gantry_error* gantry_publish_file(gantry_client* client, const char* name, const char* path,
+                                  uint64_t* generation);
+gantry_error* gantry_publish(gantry_client* client, const char* name, const gantry_tensor_data* tensors,
+                             size_t count, uint64_t* generation);
+gantry_error* gantry_unpublish(gantry_client* client, const char* name);
+gantry_error* gantry_published_open(gantry_client* client, const char* name, gantry_published** published);
+void gantry_published_free(gantry_published* published);
+// The tensors' names in alphabetical order, and then NULL. Names and shapes last as long as the handle.
+const char* gantry_published_name(const gantry_published* published, size_t index);
+// No name means the only tensor.
+gantry_error* gantry_published_tensor(gantry_published* published, const char* name, gantry_tensor* tensor);
+
+// Batches. A mistake in building one is kept until it is cleared, and fails gantry_submit().
+
+enum {
+  GANTRY_ARG_INT = 1,
+  GANTRY_ARG_UINT = 2,
+  GANTRY_ARG_REAL = 3,
+  GANTRY_ARG_BOOL = 4,  // In `u`.
+  GANTRY_ARG_POINTER = 5,
+  GANTRY_ARG_NULL = 6,
+  GANTRY_ARG_BYTES = 7,
+  GANTRY_ARG_TENSOR = 8
+};
+
+// The daemon converts a number to the declared type and checks its range.
+typedef struct gantry_arg {
+  uint64_t kind;
+  union {
+    int64_t i;
+    uint64_t u;
+    double real;
+    gantry_view pointer;
+    struct {
+      const void* data;
+      size_t size;
+    } bytes;
+    const gantry_tensor* tensor;
+  } as;
+} gantry_arg;
+
+enum { GANTRY_LAUNCH_PDL = 1, GANTRY_LAUNCH_COOPERATIVE = 2, GANTRY_LAUNCH_UNCHECKED_HINTS = 4 };
+
+typedef struct gantry_hint {
+  const char* param;
+  uint64_t divisor;
+} gantry_hint;
+
+typedef struct gantry_launch_options {
+  size_t struct_size;
+  uint64_t flags;
+  uint32_t shared_bytes;
+  uint32_t cluster[3];  // 0 means 1.
+  const gantry_hint* hints;
+  size_t hint_count;
+} gantry_launch_options;
+
+enum {
+  GANTRY_MATRIX_TRANSPOSED = 1,
+  GANTRY_MATRIX_SHARED = 2  // One input for all `count` products.
+};
+
+typedef struct gantry_matrix {
+  gantry_view data;
+  uint64_t flags;
+  // In elements. 0 means no gap.
+  uint64_t row_stride;
+  uint64_t batch_stride;
+} gantry_matrix;
+
+enum { GANTRY_RELU = 1, GANTRY_GELU = 2 };
+
+// out = activation(alpha * a x b + beta * out + bias)
+typedef struct gantry_matmul {
+  size_t struct_size;
+  uint32_t type;  // GANTRY_F32, GANTRY_F16 or GANTRY_BF16.
+  uint32_t activation;
+  uint32_t m, n, k;
+  uint32_t count;  // 0 means 1.
+  gantry_matrix a, b, out;
+  gantry_view bias;    // All zeros means none.
+  const float* alpha;  // NULL means 1.
+  const float* beta;   // NULL means 0.
+} gantry_matmul;
+
+gantry_batch* gantry_batch_new(void);
+void gantry_batch_free(gantry_batch* batch);
+void gantry_batch_clear(gantry_batch* batch);
+// One argument for each declared parameter. `options` may be NULL.
+void gantry_batch_launch(gantry_batch* batch, const gantry_kernel* kernel, uint32_t grid_x, uint32_t grid_y,
+                         uint32_t grid_z, uint32_t block_x, uint32_t block_y, uint32_t block_z,
+                         const gantry_arg* args, size_t arg_count, const gantry_launch_options* options);
+void gantry_batch_copy(gantry_batch* batch, gantry_view from, gantry_view to);
+// Repeats a pattern of 1, 2, 4 or 8 bytes.
+void gantry_batch_fill(gantry_batch* batch, gantry_view to, const void* pattern, size_t pattern_size);
+void gantry_batch_matmul(gantry_batch* batch, const gantry_matmul* product);
+
+// Tickets
+
+enum { GANTRY_SUBMIT_SAFE_TO_RETRY = 1 };
+
+typedef struct gantry_submit_options {
+  size_t struct_size;
+  uint64_t flags;
+  // The batch is dropped if it has not started within this time. 0 means no limit.
+  uint64_t start_within_ns;
+} gantry_submit_options;
+
+// Queues the batch, which may then be changed or freed. `options` may be NULL.
+gantry_error* gantry_submit(gantry_client* client, const gantry_batch* batch,
+                            const gantry_submit_options* options, gantry_ticket** ticket);
+// Compiles the batch and builds its graph, and runs nothing.
+gantry_error* gantry_prepare(gantry_client* client, const gantry_batch* batch, gantry_ticket** ticket);
+// It neither waits for the batch nor cancels it.
+void gantry_ticket_free(gantry_ticket* ticket);
+// Gives the batch's error.
+gantry_error* gantry_ticket_wait(gantry_ticket* ticket);
+// Sets `ended` to 1 and gives the batch's error, or to 0 if the time has passed. A timeout of 0 polls.
+gantry_error* gantry_ticket_wait_for(gantry_ticket* ticket, uint64_t timeout_ns, int32_t* ended);
+// The generation that the batch saw, once it has been seen to succeed. Otherwise 0.
+uint64_t gantry_ticket_generation(const gantry_ticket* ticket, const gantry_published* published);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,199 @@
+"""A connection to the daemon."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._buffer import Buffer, Shape, to_shape
+from ._elements import STORED, type_name
+from ._native import Batch, Kernel, Ticket
+from ._values import Device, invalid
+
+Path = str | os.PathLike[str]
+
+
+def _little_endian(array: Any) -> Any:
+    return array.astype(array.dtype.newbyteorder("<"), copy=False) if isinstance(array, np.ndarray) else array
+
+
+class Published(Mapping[str, Buffer]):
+    """Read-only tensors by name. They stay good when the name is published again."""
+
+    __module__ = "gantry"
+
+    def __init__(self, connection: _native.Connection, name: str) -> None:
+        self._opened, memory, tensors = connection.open(name)
+        self._tensors = {key: Buffer(memory, offset, dtype, shape) for key, offset, dtype, shape in tensors}
+
+    def __getitem__(self, name: str) -> Buffer:
+        return self._tensors[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+
+class Client:
+    """Its batches run in order. Threads that share one take turns; to overlap, each opens its own."""
+
+    __module__ = "gantry"
+
+    def __init__(self, connection: _native.Connection) -> None:
+        self._connection = connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees all that it holds in the daemon. Otherwise that happens when the last of its handles goes."""
+        self._connection.close()
+
+    @property
+    def device(self) -> Device:
+        return Device(*self._connection.device())
+
+    @property
+    def reconnections(self) -> int:
+        return self._connection.reconnections()
+
+    def fileno(self) -> int:
+        """After a `Ticket.poll()` that gives False, this becomes readable when a batch ends."""
+        return self._connection.descriptor()
+
+    def kernel(
+        self,
+        code: str | bytes = "",
+        *,
+        source: Path = "",
+        entry: str = "",
+        params: Sequence[str] = (),
+        dynamic: Sequence[str] = (),
+        options: Sequence[str] = (),
+        headers: Mapping[str, str | bytes] | None = None,
+        name: str = "",
+        compiler: Literal["nvrtc", "nvcc"] = "nvrtc",
+        orders_itself: bool = False,
+        keep_restrict: bool = False,
+        cap_variants: bool = False,
+        insert_wait: bool = False,
+    ) -> Kernel:
+        """Takes CUDA C++, a compiled module or a bundle, or a path as `source`. First use compiles it."""
+        return self._connection.kernel(
+            code=code,
+            source=os.fsencode(source),
+            entry=entry,
+            params=params,
+            dynamic=dynamic,
+            options=options,
+            headers=dict(headers or {}),
+            name=name,
+            compiler=compiler,
+            orders_itself=orders_itself,
+            keep_restrict=keep_restrict,
+            cap_variants=cap_variants,
+            insert_wait=insert_wait,
+        )
+
+    def reload(self, kernel: Kernel, code: str | bytes = "", *, source: Path = "") -> None:
+        """Gives the kernel new code for later batches. If it does not compile, the old code stays."""
+        self._connection.reload(kernel, code=code, source=os.fsencode(source))
+
+    def evict(self, kernel: Kernel) -> int:
+        """Drops the kernel's variants from the daemon's cache, and says how many there were."""
+        return self._connection.evict(kernel)
+
+    def buffer(self, shape: Shape, dtype: Any, *, host: bool = False) -> Buffer:
+        """Gives zeros. A host buffer is memory that both the program and the device reach."""
+        extents, name = to_shape(shape), type_name(dtype)
+        size = math.prod(extents) * STORED[name].itemsize
+        if not all(0 <= value < 2**63 for value in (*extents, size)):
+            raise invalid(f"a buffer cannot have shape {extents}")
+        return Buffer(self._connection.allocate(size, host), 0, name, extents)
+
+    def array(self, values: ArrayLike, dtype: Any = None, *, host: bool = False) -> Buffer:
+        """Gives a buffer with a copy of the values, by default of their own type."""
+        given = np.asarray(values)
+        buffer = self.buffer(given.shape, given.dtype if dtype is None else dtype, host=host)
+        buffer.write(values)
+        return buffer
+
+    def publish(self, name: str, tensors: Path | Mapping[str, Any]) -> int:
+        """Takes a .safetensors or .npy file, or NumPy or PyTorch arrays by name. Gives the new generation."""
+        if isinstance(tensors, Mapping):
+            return self._connection.publish_arrays(
+                name, {key: _little_endian(array) for key, array in tensors.items()}
+            )
+        if not isinstance(tensors, str | os.PathLike):
+            raise TypeError(f"publish takes a path or a dict of arrays, not {type(tensors).__name__}")
+        return self._connection.publish_file(name, os.fsencode(tensors))
+
+    def unpublish(self, name: str) -> None:
+        """Frees the name. Clients that have it open keep its last generation."""
+        self._connection.unpublish(name)
+
+    def open(self, name: str) -> Published:
+        return Published(self._connection, name)
+
+    def submit(
+        self,
+        batch: Batch,
+        *,
+        report: bool = False,
+        safe_to_retry: bool = False,
+        start_within: float | None = None,
+    ) -> Ticket:
+        """Queues the batch, which may then be changed. It is dropped unless it starts in time."""
+        return self._connection.submit(batch, report, safe_to_retry, start_within)
+
+    def specialize(self, batch: Batch) -> Ticket:
+        """Compiles the batch's launches, and runs nothing. The ticket has a report."""
+        return self._connection.specialize(batch)
+
+    def prepare(self, batch: Batch) -> Ticket:
+        """Also validates the batch and builds its graph."""
+        return self._connection.prepare(batch)
+
+
+def connect(
+    runtime_dir: Path = "",
+    *,
+    address: str = "",
+    transport: Literal["auto", "shm", "grpc"] = "auto",
+    on_miss: Literal["wait", "fallback"] = "wait",
+    spin: float | None = None,
+    own_domain: bool = False,
+    high_priority: bool = False,
+    batch_time_limit: float | None = None,
+    reconnect: bool = True,
+    keepalive: float | None = None,
+    tls_certificate: Path = "",
+    tls_key: Path = "",
+    tls_ca: Path = "",
+) -> Client:
+    """Uses shared memory unless it is given an address. Times are in seconds."""
+    connection = _native.connect(
+        runtime_dir=os.fsencode(runtime_dir),
+        address=address,
+        transport=transport,
+        on_miss=on_miss,
+        spin=spin,
+        own_domain=own_domain,
+        high_priority=high_priority,
+        batch_time_limit=batch_time_limit,
+        reconnect=reconnect,
+        keepalive=keepalive,
+        tls_certificate=os.fsencode(tls_certificate),
+        tls_key=os.fsencode(tls_key),
+        tls_ca=os.fsencode(tls_ca),
+    )
+    return Client(connection)

@@ -1,0 +1,102 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
+
+from typing_extensions import Buffer as BytesLike
+
+from ._buffer import Buffer
+from ._client import Published
+from ._values import Report
+
+NO_HINT: int
+EQUALS_ONE: int
+
+_Dimensions: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int]
+
+class Kernel:
+    @property
+    def name(self) -> str: ...
+    @property
+    def params(self) -> list[str]: ...
+
+class Batch:
+    def __init__(self) -> None: ...
+    def launch(
+        self,
+        kernel: Kernel,
+        *args: Buffer | SupportsFloat | BytesLike | None,
+        grid: _Dimensions = 1,
+        block: _Dimensions = 1,
+        shared_bytes: int = 0,
+        hints: Mapping[str, int] | None = None,
+        unchecked_hints: bool = False,
+        pdl: bool = False,
+        cluster: _Dimensions = 1,
+        cooperative: bool = False,
+    ) -> None:
+        """One argument for each declared parameter, constants included."""
+    def copy(self, source: Buffer, to: Buffer) -> None:
+        """Copies all of `source` to the start of `to`."""
+    def fill(self, to: Buffer, value: SupportsFloat) -> None: ...
+    def matmul(
+        self,
+        a: Buffer,
+        b: Buffer,
+        out: Buffer,
+        *,
+        bias: Buffer | None = None,
+        activation: Literal["relu", "gelu"] | None = None,
+        alpha: float = 1.0,
+        beta: float = 0.0,
+    ) -> None:
+        """out = activation(alpha * a @ b + beta * out + bias)"""
+    def clear(self) -> None: ...
+    def __len__(self) -> int: ...
+
+class Ticket:
+    def wait(self, timeout: float | None = None) -> None:
+        """Raises the batch's error, or TimeoutError."""
+    def poll(self) -> bool:
+        """Whether the batch has ended. Raises its error."""
+    def report(self) -> Report:
+        """Waits, and says how each launch resolved."""
+    def generation(self, published: Published) -> int:
+        """Waits, and gives the generation that the batch saw."""
+
+class Memory:
+    @property
+    def host(self) -> bool: ...
+
+class Opened: ...
+
+class View:
+    def __init__(
+        self, memory: Memory, offset: int, dtype: str, shape: Sequence[int], strides: Sequence[int], /
+    ) -> None: ...
+    @property
+    def contiguous(self) -> bool: ...
+    @property
+    def _reach(self) -> int: ...
+    def _export(self) -> Any: ...
+    def _read(self, into: Any) -> None: ...
+    def _write(self, values: Any, /) -> None: ...
+
+class Connection:
+    def close(self) -> None: ...
+    def device(self) -> tuple[str, str, str, bool]: ...
+    def descriptor(self) -> int: ...
+    def reconnections(self) -> int: ...
+    def kernel(self, **spec: object) -> Kernel: ...
+    def reload(self, kernel: Kernel, /, **spec: object) -> None: ...
+    def evict(self, kernel: Kernel, /) -> int: ...
+    def allocate(self, size: int, host: bool, /) -> Memory: ...
+    def publish_arrays(self, name: str, arrays: dict[str, Any], /) -> int: ...
+    def publish_file(self, name: str, path: bytes, /) -> int: ...
+    def unpublish(self, name: str, /) -> None: ...
+    def open(self, name: str, /) -> tuple[Opened, Memory, list[tuple[str, int, str, list[int]]]]: ...
+    def submit(
+        self, batch: Batch, report: bool, safe_to_retry: bool, start_within: float | None
+    ) -> Ticket: ...
+    def specialize(self, batch: Batch, /) -> Ticket: ...
+    def prepare(self, batch: Batch, /) -> Ticket: ...
+
+def connect(**options: object) -> Connection: ...

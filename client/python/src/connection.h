@@ -1,0 +1,84 @@
+// A client that Python's threads take turns with.
+//
+// The garbage collector frees a handle on any thread, even while another waits for a batch. So every use
+// holds a mutex, and none holds the GIL. A process that inherits a client through fork() leaves it alone.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "client/python/src/binding.h"
+#include "gantry/client.h"
+
+namespace gantry::python {
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  explicit Connection(Client client);
+  ~Connection();
+
+  // For the client's handles, which outlive close().
+  template <typename Function>
+  auto locked(const Function& function) {
+    if (inherited()) refuse_child();
+    const WithoutGil released;
+    const std::lock_guard lock(mutex_);
+    return function();
+  }
+
+  template <typename Function>
+  auto use(const Function& function) {
+    return locked([&] {
+      if (!client_) throw Failure({Code::kCancelled, "the client has been closed"});
+      return function(*client_);
+    });
+  }
+
+  // The same, for a call that waits for the batches so far. Ctrl-C interrupts that wait.
+  template <typename Function>
+  auto use_when_idle(const Function& function) {
+    await_batches();
+    return use(function);
+  }
+
+  template <typename Handle>
+  void release(Handle* handle) noexcept {
+    if (inherited()) return;
+    const WithoutGil released;
+    const std::lock_guard lock(mutex_);
+    delete handle;
+  }
+
+  // The last copy must go on a thread that has the GIL.
+  template <typename Handle>
+  std::shared_ptr<Handle> own(Handle handle) {
+    return {new Handle(std::move(handle)),
+            [self = shared_from_this()](Handle* owned) { self->release(owned); }};
+  }
+
+  void close();
+
+ private:
+  bool inherited() const { return process_ != forks.load(std::memory_order_relaxed); }
+  [[noreturn]] static void refuse_child();
+  void await_batches();
+
+  static inline std::atomic<unsigned> forks;
+
+  unsigned process_ = forks;
+  std::mutex mutex_;
+  std::unique_ptr<Client> client_;
+};
+
+// How long a wait goes on between looks at Python's signals.
+inline constexpr std::chrono::milliseconds kWaitSlice(100);
+
+// Runs the handlers of signals that have come, and throws what they raise.
+inline void handle_signals() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// Negative times are 0, and huge ones a century.
+std::chrono::nanoseconds from_seconds(double seconds);
+
+}  // namespace gantry::python

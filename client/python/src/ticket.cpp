@@ -1,0 +1,96 @@
+#include "client/python/src/ticket.h"
+
+#include "client/src/access.h"
+
+namespace gantry::python {
+namespace {
+
+constexpr std::chrono::nanoseconds kForever = std::chrono::nanoseconds::max();
+
+struct Reading {
+  explicit Reading(BatchBuilder& read) : batch(read) { ++batch.readers; }
+  ~Reading() { --batch.readers; }
+  BatchBuilder& batch;
+};
+
+void wait_or_raise(PendingBatch& ticket, std::optional<double> timeout) {
+  if (ticket.wait_for(timeout ? from_seconds(*timeout) : kForever)) return;
+  PyErr_SetString(PyExc_TimeoutError, "the batch has not ended");
+  throw nb::python_error();
+}
+
+}  // namespace
+
+PendingBatch::PendingBatch(Connection& connection, BatchBuilder& batch, Action action,
+                           const SubmitOptions& options)
+    : connection_(connection.shared_from_this()) {
+  if (const auto& state = detail::Access::state(batch.batch)) check(state->mistake);
+  if (options.report || action != Action::kRun) kernels_ = batch.kernels;
+  const Reading reading(batch);
+  ticket_ = connection.use([&](Client& client) {
+    return std::make_unique<Ticket>(action == Action::kRun       ? client.submit(batch.batch, options)
+                                    : action == Action::kPrepare ? client.prepare(batch.batch)
+                                                                 : client.specialize(batch.batch));
+  });
+}
+
+PendingBatch::~PendingBatch() {
+  if (ticket_ && !outcome_) connection_->release(ticket_.release());
+}
+
+bool PendingBatch::wait_for(std::chrono::nanoseconds timeout) {
+  while (!outcome_) {
+    const auto slice = std::min<std::chrono::nanoseconds>(timeout, kWaitSlice);
+    if (auto outcome = connection_->locked([&] { return ticket_->wait_for(slice); })) {
+      outcome_ = std::move(outcome);
+      break;
+    }
+    handle_signals();
+    timeout -= slice;
+    if (timeout.count() == 0) return false;
+  }
+  check(*outcome_);
+  return true;
+}
+
+nb::object PendingBatch::report() {
+  if (!kernels_) throw Failure({Code::kFailedPrecondition, "the batch was submitted without report=True"});
+  wait_for(kForever);
+  const nb::module_ values = nb::module_::import_("gantry._values");
+  const BatchReport& report = ticket_->report();
+  nb::list launches;
+  for (const LaunchReport& launch : report.launches) {
+    const auto& params = nb::cast<const KernelHandle&>(kernels_->at(launches.size())).signature.params();
+    std::map<std::string, std::uint32_t> hints;
+    for (std::size_t i = 0; i < std::min(params.size(), launch.hints.size()); ++i) {
+      if (launch.hints[i] != 0) hints[params[i].name] = launch.hints[i];
+    }
+    launches.append(values.attr("LaunchReport")(to_string(launch.resolved), hints, launch.pdl));
+  }
+  return values.attr("Report")(launches, report.replayed);
+}
+
+std::uint64_t PendingBatch::generation(const Opened& opened) {
+  wait_for(kForever);
+  if (opened.memory->connection != connection_)
+    throw Failure(invalid("another client opened the published buffer"));
+  return connection_->locked([&] { return ticket_->generation(*opened.published); });
+}
+
+void bind_ticket(nb::module_& module) {
+  nb::class_<PendingBatch>(module, "Ticket", "The outcome, now or later, of a submitted batch.")
+      .def("wait", wait_or_raise, "timeout"_a = nb::none())
+      .def("poll", [](PendingBatch& ticket) { return ticket.wait_for({}); })
+      .def("report", &PendingBatch::report)
+      .def(
+          "generation",
+          [](PendingBatch& ticket, nb::handle published) {
+            const Opened* opened = nullptr;
+            if (!nb::try_cast(nb::getattr(published, "_opened", published), opened) || opened == nullptr)
+              wrong_type("generation", "what Client.open() gives", published);
+            return ticket.generation(*opened);
+          },
+          "published"_a);
+}
+
+}  // namespace gantry::python

@@ -1,0 +1,37 @@
+// gantry.Ticket. Until its batch has been seen to end, it is used under its connection's mutex.
+#pragma once
+
+#include "client/python/src/batch.h"
+
+namespace gantry::python {
+
+// The base of gantry.Published.
+struct Opened {
+  std::shared_ptr<Memory> memory;
+  std::shared_ptr<Published> published;
+};
+
+class PendingBatch {
+ public:
+  enum class Action { kRun, kSpecialize, kPrepare };
+
+  // Throws a mistake in the batch.
+  PendingBatch(Connection& connection, BatchBuilder& batch, Action action, const SubmitOptions& options);
+  PendingBatch(PendingBatch&&) = default;
+  ~PendingBatch();
+
+  // False if the time passes. Throws the batch's error.
+  bool wait_for(std::chrono::nanoseconds timeout);
+  // These two wait.
+  nb::object report();
+  std::uint64_t generation(const Opened& opened);
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  std::unique_ptr<Ticket> ticket_;
+  std::optional<Status> outcome_;
+  // Of each launch, if there will be a report.
+  std::optional<std::vector<nb::object>> kernels_;
+};
+
+}  // namespace gantry::python

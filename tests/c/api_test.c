@@ -1,0 +1,268 @@
+// The C API against a daemon, over both transports.
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+static gantry_client* client;
+static gantry_batch* batch;
+static uint64_t transport;
+
+static gantry_error* run(void) {
+  gantry_ticket* ticket = NULL;
+  gantry_error* error = gantry_submit(client, batch, NULL, &ticket);
+  CHECK((error == NULL) == (ticket != NULL));
+  if (error == NULL) error = gantry_ticket_wait(ticket);
+  gantry_ticket_free(ticket);
+  gantry_batch_clear(batch);
+  return error;
+}
+
+static gantry_buffer* new_buffer(uint64_t size, uint64_t flags) {
+  gantry_buffer* buffer = NULL;
+  OK(gantry_buffer_new(client, size, flags, &buffer));
+  return buffer;
+}
+
+static gantry_arg pointer(const gantry_buffer* buffer) {
+  return (gantry_arg){GANTRY_ARG_POINTER, {.pointer = gantry_buffer_view(buffer)}};
+}
+
+static gantry_kernel* new_kernel(const char* code, const char* const* params, size_t count) {
+  const gantry_header header = {"pair.h", "struct Pair { int a, b; };"};
+  const gantry_kernel_spec spec = {.struct_size = sizeof spec,
+                                   .code = code,
+                                   .entry = "k",
+                                   .params = params,
+                                   .param_count = count,
+                                   .options = (const char*[]){"-DSEVEN=7"},
+                                   .option_count = 1,
+                                   .headers = &header,
+                                   .header_count = 1};
+  gantry_kernel* kernel = NULL;
+  OK(gantry_kernel_new(client, &spec, &kernel));
+  return kernel;
+}
+
+static void every_kind_of_argument_and_option_arrives(void) {
+  const char* params[] = {"ptr out", "i32 i",    "u64 u",       "f32 f",
+                          "bool b",  "ptr none", "bytes8 pair", "tensor<f32, 2> t"};
+  gantry_kernel* kernel = new_kernel(
+      "#include \"pair.h\"\n"
+      "__global__ void k(long long* out, int i, unsigned long long u, float f, bool b, int* none, Pair pair,"
+      "                  gantry::Tensor<float, 2> t) {"
+      "  const long long all[] = {i, (long long)(u >> 60), (long long)(2 * f), b, none == nullptr, pair.b, "
+      "t.shape[1],"
+      "      t.strides[0], SEVEN, GANTRY_DIV(i), gridDim.x * 100 + gridDim.y * 10 + gridDim.z,"
+      "      blockDim.x * 100 + blockDim.y * 10 + blockDim.z};"
+      "  for (int n = 0; n < 12; ++n) out[n] = all[n];"
+      "}",
+      params, COUNT(params));
+  const int64_t wanted[] = {-64, 15, 5, 1, 1, 9, 3, 4, 7, 64, 123, 456};
+  gantry_buffer* out = new_buffer(sizeof wanted, GANTRY_BUFFER_HOST);
+  const int32_t pair[] = {8, 9};
+  const gantry_tensor tensor = {gantry_buffer_view(out), GANTRY_F32, 2, (int64_t[]){2, 3}, (int64_t[]){4, 1}};
+  const gantry_arg args[] = {pointer(out),
+                             {GANTRY_ARG_INT, {.i = -64}},
+                             {GANTRY_ARG_UINT, {.u = UINT64_MAX}},
+                             {GANTRY_ARG_REAL, {.real = 2.5}},
+                             {GANTRY_ARG_BOOL, {.u = 1}},
+                             {.kind = GANTRY_ARG_NULL},
+                             {GANTRY_ARG_BYTES, {.bytes = {pair, sizeof pair}}},
+                             {GANTRY_ARG_TENSOR, {.tensor = &tensor}}};
+  const gantry_launch_options options = {
+      .struct_size = sizeof options, .hints = &(gantry_hint){"i", 64}, .hint_count = 1};
+  gantry_batch_launch(batch, kernel, 1, 2, 3, 4, 5, 6, args, COUNT(args), &options);
+  OK(run());
+  CHECK(memcmp(gantry_buffer_host_memory(out), wanted, sizeof wanted) == 0);
+
+  gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, (gantry_arg[]){pointer(out), {0}}, 2, NULL);
+  FAILS(run(), GANTRY_INVALID_ARGUMENT, "item 0 (launch): argument 1: 0 is not a kind");
+  gantry_batch_launch(batch, NULL, 1, 1, 1, 1, 1, 1, NULL, 0, NULL);
+  FAILS(run(), GANTRY_INVALID_ARGUMENT, "the kernel is NULL");
+  OK(run());
+  gantry_kernel_free(kernel);
+  gantry_buffer_free(out);
+}
+
+static void a_reload_that_fails_keeps_the_old_code(void) {
+  gantry_kernel* kernel = new_kernel("__global__ void k(int* x) { *x += 1; }", (const char*[]){"ptr x"}, 1);
+  gantry_buffer* x = new_buffer(4, GANTRY_BUFFER_HOST);
+  const gantry_arg arg = pointer(x);
+  FAILS(gantry_reload(client, kernel, "__global__ void k(int* x) { nonsense; }", 0), GANTRY_INVALID_ARGUMENT,
+        "nonsense");
+  gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, &arg, 1, NULL);
+  gantry_ticket* prepared = NULL;
+  OK(gantry_prepare(client, batch, &prepared));
+  OK(gantry_ticket_wait(prepared));
+  OK(run());
+  CHECK(*(int32_t*)gantry_buffer_host_memory(x) == 1);
+  gantry_ticket_free(prepared);
+  gantry_kernel_free(kernel);
+  gantry_buffer_free(x);
+}
+
+static void fills_copies_and_matmuls_reach_parts_of_buffers(void) {
+  gantry_buffer* buffer = new_buffer(12 * sizeof(float), 0);
+  CHECK(gantry_buffer_host_memory(buffer) == NULL);
+  const uint64_t handle = gantry_buffer_view(buffer).handle;
+  const gantry_view a = {handle, 0, 16}, b = {handle, 16, 16}, out = {handle, 32, 16};
+  float values[] = {1, 2, 3, 4};
+  const float ten = 10, one = 1;
+  OK(gantry_write(client, a, values, sizeof values));
+  gantry_batch_copy(batch, a, b);
+  gantry_batch_fill(batch, out, &ten, sizeof ten);
+  const gantry_matmul product = {.struct_size = sizeof product,
+                                 .type = GANTRY_F32,
+                                 .m = 2,
+                                 .n = 2,
+                                 .k = 2,
+                                 .a = {.data = a},
+                                 .b = {.data = b, .flags = GANTRY_MATRIX_TRANSPOSED},
+                                 .out = {.data = out},
+                                 .beta = &one};
+  gantry_batch_matmul(batch, &product);
+  OK(run());
+  OK(gantry_read(client, out, values, sizeof values));
+  CHECK(values[0] == 15 && values[1] == 21 && values[2] == 21 && values[3] == 35);
+  FAILS(gantry_read(client, (gantry_view){handle, 40, 16}, values, sizeof values), GANTRY_OUT_OF_RANGE, "");
+  gantry_buffer_free(buffer);
+}
+
+static void an_event_loop_sees_a_batch_end(void) {
+  const gantry_submit_options options = {.struct_size = sizeof options, .start_within_ns = UINT64_MAX};
+  gantry_ticket* ticket = NULL;
+  OK(gantry_submit(client, batch, &options, &ticket));
+  for (int32_t ended = 0; !ended;) {
+    OK(gantry_ticket_wait_for(ticket, 0, &ended));
+    struct pollfd wanted = {gantry_client_descriptor(client), POLLIN, 0};
+    CHECK(ended || poll(&wanted, 1, 60000) == 1);
+  }
+  gantry_ticket_free(ticket);
+}
+
+static void a_batch_sees_the_latest_generation(void) {
+  int32_t values[] = {1, 2};
+  gantry_tensor_data data = {"w", GANTRY_I32, 2, (int64_t[]){1, 2}, values, sizeof values};
+  gantry_published* published = NULL;
+  FAILS(gantry_published_open(client, "net", &published), GANTRY_NOT_FOUND, "net");
+  FAILS(gantry_publish_file(client, "net", "missing.npy", NULL), GANTRY_NOT_FOUND, "missing.npy");
+  OK(gantry_publish(client, "net", &data, 1, NULL));
+  OK(gantry_published_open(client, "net", &published));
+  CHECK(strcmp(gantry_published_name(published, 0), "w") == 0 && gantry_published_name(published, 1) == NULL);
+  gantry_tensor w;
+  OK(gantry_published_tensor(published, "w", &w));
+  CHECK(w.type == GANTRY_I32 && w.rank == 2 && w.shape[1] == 2);
+
+  values[1] = 5;
+  uint64_t generation = 0;
+  OK(gantry_publish(client, "net", &data, 1, &generation));
+  gantry_buffer* out = new_buffer(sizeof values, GANTRY_BUFFER_HOST);
+  gantry_batch_copy(batch, w.data, gantry_buffer_view(out));
+  gantry_ticket* ticket = NULL;
+  OK(gantry_submit(client, batch, NULL, &ticket));
+  OK(gantry_ticket_wait(ticket));
+  CHECK(generation == 2 && gantry_ticket_generation(ticket, published) == 2);
+  CHECK(memcmp(gantry_buffer_host_memory(out), values, sizeof values) == 0);
+  OK(gantry_unpublish(client, "net"));
+  gantry_ticket_free(ticket);
+  gantry_buffer_free(out);
+  gantry_published_free(published);
+}
+
+static void a_mapped_buffer_is_the_daemons_memory(void) {
+  gantry_buffer* neighbour = new_buffer(4, 0);
+  gantry_buffer* buffer = new_buffer(4, 0);
+  void* data = NULL;
+  int32_t gpu = -2, value = 0;
+  gantry_error* error = gantry_map(client, buffer, &data, &gpu);
+  if (transport == GANTRY_CONNECT_GRPC) {
+    FAILS(error, GANTRY_FAILED_PRECONDITION, "shared memory");
+  } else if (OK(error), strcmp(gantry_client_target(client), "host") == 0) {
+    *(int32_t*)data = 42;
+    OK(gantry_read(client, gantry_buffer_view(buffer), &value, sizeof value));
+    CHECK(gpu == -1 && value == 42);
+  } else {
+    CHECK(gpu >= 0 && data != NULL);
+  }
+  gantry_buffer_free(buffer);
+  gantry_buffer_free(neighbour);
+}
+
+static void structs_of_older_and_newer_releases_are_taken(void) {
+  struct {
+    gantry_connect_options known;
+    uint64_t later;
+  } newer = {.known = {.struct_size = sizeof newer, .flags = transport}};
+  gantry_client* other = NULL;
+  OK(gantry_connect(&newer.known, &other));
+  gantry_client_free(other);
+  newer.later = 1;
+  FAILS(gantry_connect(&newer.known, &other), GANTRY_UNIMPLEMENTED, "a field that Gantry");
+  CHECK(other == NULL);
+
+  gantry_connect_options older = {
+      .struct_size = offsetof(gantry_connect_options, address), .flags = transport, .address = "not read"};
+  OK(gantry_connect(&older, &other));
+  gantry_client_free(other);
+  older.flags = UINT64_C(1) << 40;
+  FAILS(gantry_connect(&older, &other), GANTRY_UNIMPLEMENTED, "flags");
+  older.struct_size = 0;
+  FAILS(gantry_connect(&older, &other), GANTRY_INVALID_ARGUMENT, "sizeof(gantry_connect_options)");
+}
+
+static void handles_may_outlive_their_client(void) {
+  gantry_buffer* buffer = new_buffer(4, GANTRY_BUFFER_HOST);
+  gantry_client_free(client);
+  client = NULL;
+  CHECK(*(int32_t*)gantry_buffer_host_memory(buffer) == 0);
+  gantry_buffer_free(buffer);
+}
+
+static void a_restart_loses_buffers_and_says_so(void) {
+  gantry_buffer* buffer = new_buffer(4, 0);
+  int32_t value = 0;
+  stop_daemon();
+  FAILS(gantry_read(client, gantry_buffer_view(buffer), &value, sizeof value), GANTRY_UNAVAILABLE, "");
+  start_daemon();
+  FAILS(gantry_read(client, gantry_buffer_view(buffer), &value, sizeof value), GANTRY_DATA_LOSS, "");
+  CHECK(gantry_client_reconnections(client) == 1);
+  gantry_buffer_free(buffer);
+}
+
+static void the_sample_in_the_docs_runs(void) { CHECK(prints("gantry-c-sample", "2 4 6 8\n")); }
+
+static void run_test(const char* name, void (*test)(void)) {
+  printf("%s (%s)\n", name, transport == GANTRY_CONNECT_GRPC ? "grpc" : "shm");
+  fflush(stdout);
+  OK(gantry_connect(
+      &(gantry_connect_options){.struct_size = sizeof(gantry_connect_options), .flags = transport}, &client));
+  batch = gantry_batch_new();
+  test();
+  gantry_batch_free(batch);
+  gantry_client_free(client);
+}
+
+#define RUN(test) run_test(#test, test)
+
+int main(void) {
+  start_daemon();
+  RUN(the_sample_in_the_docs_runs);
+  RUN(a_restart_loses_buffers_and_says_so);
+  for (transport = 0; transport <= GANTRY_CONNECT_GRPC; ++transport) {
+    RUN(every_kind_of_argument_and_option_arrives);
+    RUN(a_reload_that_fails_keeps_the_old_code);
+    RUN(fills_copies_and_matmuls_reach_parts_of_buffers);
+    RUN(an_event_loop_sees_a_batch_end);
+    RUN(a_batch_sees_the_latest_generation);
+    RUN(a_mapped_buffer_is_the_daemons_memory);
+    RUN(structs_of_older_and_newer_releases_are_taken);
+    RUN(handles_may_outlive_their_client);
+  }
+  stop_daemon();
+  puts("Passed.");
+  return 0;
+}
