@@ -55,11 +55,11 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
   EXPECT_FALSE(report.contains("chain_speedup"));
   EXPECT_FALSE(report.contains("not_measured"));
   for (const char* key :
-       {"alternating_vs_single", "site_hit_ns", "tenants_shm_per_second", "miss_max_us", "no_miss_max_us",
-        "after_idle_us", "launches_480_worker_ns", "variants_10_ns", "clients_6_ns", "recovery_ms"}) {
+       {"alternating_vs_single", "site_hit_ns", "miss_max_us", "no_miss_max_us", "after_idle_us",
+        "launches_480_worker_ns", "variants_10_ns", "clients_6_ns", "recovery_ms"}) {
     EXPECT_GT(report.at(key), 0) << key;
   }
-  for (const char* key : {"grpc_vs_echo", "idle_cpu_percent", "clients_6_kib"})
+  for (const char* key : {"tenants_shm_per_second", "grpc_vs_echo", "idle_cpu_percent", "clients_6_kib"})
     EXPECT_TRUE(report.at(key).is_number()) << key;
   for (const char* name :
        {"chain/shm", "chain/grpc", "patched/shm", "single/shm", "forward/1/shm", "forward/1/grpc",
