@@ -2,6 +2,9 @@ add_library(gantry_client STATIC
   src/admin_calls.cpp
   src/attach_stream.cpp
   src/batch.cpp
+  src/batcher/daemon_runner.cpp
+  src/batcher/pump.cpp
+  src/batcher/queue.cpp
   src/client.cpp
   src/grpc_connection.cpp
   src/grpc_session.cpp

@@ -22,7 +22,7 @@ case ${1:-} in
 esac
 folder=$root/build-$1
 suites=("${@:2}")
-((${#suites[@]})) || suites=(property contract recovery)
+((${#suites[@]})) || suites=(property contract recovery batcher)
 
 install_build_packages
 configure "$root/build"

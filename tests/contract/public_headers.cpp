@@ -1,5 +1,8 @@
 // Compiled, not run: the client as the README shows it.
+#include "gantry/batcher.h"
 #include "gantry/gantry.h"
+
+template class gantry::Batcher<int, float>;
 
 gantry::Status scale_on_the_device(const std::string& source, int n) {
   auto gpu = gantry::connect().value();

@@ -1,0 +1,66 @@
+// Requests on their way to a batcher's thread. Any thread pushes, with no lock; one thread does the rest.
+#pragma once
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+
+#include "common/clock.h"
+#include "common/descriptor.h"
+#include "gantry/batcher.h"
+
+namespace gantry::detail {
+
+class BatchInbox {
+ public:
+  // Takes an eventfd that does not block.
+  explicit BatchInbox(Descriptor bell) : bell_(std::move(bell)) {}
+
+  // False once it is closed.
+  bool push(BatchRequest& request) {
+    request.next = newest_.load(std::memory_order_relaxed);
+    do {
+      if (request.next == closed()) return false;
+    } while (!newest_.compare_exchange_weak(request.next, &request));
+    if (asleep_.load() && asleep_.exchange(false)) wake();
+    return true;
+  }
+
+  // Ends the present or the next sleep. Any thread may call it.
+  void wake() const { eventfd_write(bell_.get(), 1); }
+
+  // Both append the requests, oldest first.
+  void take(std::deque<BatchRequest*>& queue) {
+    if (newest_.load(std::memory_order_relaxed) != nullptr) append(newest_.exchange(nullptr), queue);
+  }
+  void close(std::deque<BatchRequest*>& queue) { append(newest_.exchange(closed()), queue); }
+
+  // Until a push, a wake(), the deadline, or the other descriptor is readable.
+  void sleep(int other, TimePoint deadline) {
+    std::array<pollfd, 2> wanted{{{bell_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
+    asleep_.store(true);
+    if (newest_.load() == nullptr) poll_until(wanted, deadline);
+    asleep_.store(false);
+    eventfd_t rings = 0;
+    if (wanted[0].revents != 0) eventfd_read(bell_.get(), &rings);
+  }
+
+ private:
+  // An address that no request has.
+  BatchRequest* closed() { return reinterpret_cast<BatchRequest*>(this); }
+
+  static void append(BatchRequest* newest, std::deque<BatchRequest*>& queue) {
+    const auto before = std::ssize(queue);
+    for (; newest != nullptr; newest = newest->next) queue.push_back(newest);
+    std::reverse(queue.begin() + before, queue.end());
+  }
+
+  alignas(64) std::atomic<BatchRequest*> newest_ = nullptr;
+  std::atomic<bool> asleep_ = false;
+  Descriptor bell_;
+};
+
+}  // namespace gantry::detail

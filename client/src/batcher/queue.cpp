@@ -1,0 +1,101 @@
+// A batcher as its callers' threads see it.
+#include <pthread.h>
+
+#include <mutex>
+#include <thread>
+
+#include "client/src/batcher/blocking_request.h"
+#include "client/src/batcher/pump.h"
+#include "common/errors.h"
+
+namespace gantry::detail {
+namespace {
+
+// The daemon keeps 64 prepared batches for a client.
+constexpr std::size_t kMostRungs = 64 / kBatchSlots;
+
+Status check_batcher_options(const BatcherOptions& options) {
+  const auto& ladder = options.ladder;
+  if (ladder.empty() || ladder.size() > kMostRungs)
+    return invalid("a ladder has 1 to {} rungs, not {}", kMostRungs, ladder.size());
+  if (ladder.front() == 0) return invalid("a ladder's rungs start at 1 or more");
+  if (const auto rung = std::ranges::adjacent_find(ladder, std::greater_equal()); rung != ladder.end())
+    return invalid("a ladder's rungs must rise, but {} follows {}", rung[1], rung[0]);
+  if (options.linger.count() < 0 || options.patience.count() < 0)
+    return invalid("a batcher's linger and patience cannot be negative");
+  return {};
+}
+
+class ThreadedQueue final : public BatchQueue {
+ public:
+  ThreadedQueue(const BatcherOptions& options, std::unique_ptr<BatchRunner> runner, RowBytes row,
+                Descriptor bell)
+      : inbox_(std::move(bell)),
+        pump_(options, std::move(runner), row, inbox_),
+        output_bytes_(row.output),
+        lingers_(options.linger.count() != 0),
+        spin_(options.connect.spin.value_or(default_spin())),
+        thread_([this] {
+          pthread_setname_np(pthread_self(), "gantry-batcher");
+          pumping = this;
+          pump_.run(stopping_, spin_);
+        }) {}
+  ~ThreadedQueue() override { stop(); }
+
+  void submit(BatchRequest& request) override {
+    if (lingers_) request.queued = Clock::now();
+    if (!inbox_.push(request)) request.finish(batcher_stopped(), nullptr, 0);
+  }
+
+  Status call(const void* input, void* output, std::uint64_t& generation) override {
+    if (pumping == this)
+      return {Code::kFailedPrecondition, "call() on the batcher's own thread would never end; use submit()"};
+    BlockingRequest request(input, {static_cast<std::byte*>(output), output_bytes_}, generation);
+    submit(request);
+    // More callers than this would spin on the CPUs that the batcher and the daemon need.
+    const bool may_spin = 2 * ++waiting_ <= cpus_;
+    Status status = request.wait(may_spin ? spin_ : Duration());
+    --waiting_;
+    return status;
+  }
+
+  void stop() final {
+    stopping_.store(true);
+    inbox_.wake();
+    if (pumping != this) std::call_once(joined_, [this] { thread_.join(); });
+  }
+
+  BatcherCounts counts() const override { return pump_.counts(); }
+
+ private:
+  // The queue whose thread this is.
+  static inline thread_local const ThreadedQueue* pumping = nullptr;
+
+  BatchInbox inbox_;
+  BatchPump pump_;
+  alignas(64) const std::size_t output_bytes_;
+  const bool lingers_;
+  const Duration spin_;
+  const int cpus_ = usable_cpus();
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<int> waiting_ = 0;
+  std::once_flag joined_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<BatchQueue>> start_batch_queue(const BatcherOptions& options,
+                                                      std::unique_ptr<BatchRunner> runner, RowBytes row) {
+  GANTRY_TRY(check_batcher_options(options));
+  Descriptor bell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!bell.valid()) return system_error("make an eventfd");
+  GANTRY_TRY(runner->load());
+  try {
+    return std::make_unique<ThreadedQueue>(options, std::move(runner), row, std::move(bell));
+  } catch (const std::system_error& failure) {
+    return system_error("start the batcher's thread", failure.code().value());
+  }
+}
+
+}  // namespace gantry::detail
