@@ -15,3 +15,5 @@ gantry_embed(gantry_example gantry::example::kernel_files
 
 add_executable(gantry-example main.cpp)
 target_link_libraries(gantry-example PRIVATE gantry_example CLI11::CLI11)
+
+add_subdirectory(game)

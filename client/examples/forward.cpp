@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "common/errors.h"
 #include "common/files.h"
 
 namespace gantry::example {
@@ -37,6 +38,21 @@ Kernels<KernelSpec> kernel_specs() {
                     {"ptr out", "ptr in", "ptr gain", "ptr bias", "ptr policy_weight", "ptr policy_bias",
                      "ptr value_weight", "ptr value_bias"}),
   };
+}
+
+Result<Kernels<Kernel>> define_kernels(Client& gpu) {
+  const Kernels<KernelSpec> specs = kernel_specs();
+  Kernels<Kernel> kernels;
+  for (const auto& [kernel, wanted] : {std::pair{&kernels.embed, &specs.embed},
+                                       {&kernels.layer_norm, &specs.layer_norm},
+                                       {&kernels.linear, &specs.linear},
+                                       {&kernels.attention, &specs.attention},
+                                       {&kernels.heads, &specs.heads}}) {
+    auto defined = gpu.kernel(*wanted);
+    GANTRY_TRY(defined);
+    *kernel = std::move(defined).value();
+  }
+  return kernels;
 }
 
 std::vector<std::pair<BufferView*, std::size_t>> device_buffers(Memory& memory, std::size_t positions) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Kernels {
 };
 
 Kernels<KernelSpec> kernel_specs();
+Result<Kernels<Kernel>> define_kernels(Client& gpu);
 
 struct Memory {
   BufferView host_positions, host_evaluations;
@@ -29,6 +31,8 @@ struct Memory {
   BufferView residual;
   BufferView normal;  // A layer norm's output, or attention's.
   BufferView wide;    // Queries, keys and values, or the hidden layer.
+  // In place of `weights`, where they are not one array: each tensor, by its Tensor::first.
+  std::map<std::size_t, BufferView> tensors;
 };
 
 // What computes the linear layers.
@@ -46,6 +50,7 @@ void add_forward_pass(Batch& batch, const Kernels<Kernel>& kernels, const Memory
     return BufferView{view.handle, view.offset, bytes};
   };
   const auto at = [&](Tensor tensor) {
+    if (!memory.tensors.empty()) return memory.tensors.at(tensor.first);
     return BufferView{memory.weights.handle, memory.weights.offset + tensor.first * sizeof(Half),
                       tensor.count * sizeof(Half)};
   };

@@ -20,7 +20,7 @@ Result<Model> Model::load(Client& gpu, const Weights& weights, std::span<const R
   if (ladder.empty()) return invalid("the ladder has no rungs");
   Model model;
   model.ladder_.assign(ladder.begin(), ladder.end());
-  GANTRY_TRY(model.add_kernels(gpu));
+  GANTRY_TRY(assign(model.kernels_, define_kernels(gpu)));
   GANTRY_TRY(model.add_buffers(gpu, ladder.back().positions));
   GANTRY_TRY(gpu.write(model.memory_.weights, weights.values()));
 
@@ -39,15 +39,6 @@ Result<const Batch*> Model::pass(std::size_t count) const {
     if (count <= ladder_[i].positions) return &passes_[i];
   }
   return invalid("{} positions are more than the top rung's {}", count, ladder_.back().positions);
-}
-
-Status Model::add_kernels(Client& gpu) {
-  const Kernels<KernelSpec> specs = kernel_specs();
-  GANTRY_TRY(assign(kernels_.embed, gpu.kernel(specs.embed)));
-  GANTRY_TRY(assign(kernels_.layer_norm, gpu.kernel(specs.layer_norm)));
-  GANTRY_TRY(assign(kernels_.linear, gpu.kernel(specs.linear)));
-  GANTRY_TRY(assign(kernels_.attention, gpu.kernel(specs.attention)));
-  return assign(kernels_.heads, gpu.kernel(specs.heads));
 }
 
 Status Model::add_buffers(Client& gpu, std::size_t positions) {

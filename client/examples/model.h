@@ -34,7 +34,6 @@ class Model {
 
  private:
   Model() = default;
-  Status add_kernels(Client& gpu);
   Status add_buffers(Client& gpu, std::size_t positions);
 
   Kernels<Kernel> kernels_;

@@ -1,0 +1,33 @@
+// A player's connection to a game server. Its calls block, and one thread at a time makes them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "client/examples/game/game.h"
+
+namespace gantry::example {
+
+struct Reply {
+  Game game{};
+  std::uint64_t generation = 0;
+};
+
+class GameConnection {
+ public:
+  static Result<std::unique_ptr<GameConnection>> open(const std::string& address);
+  virtual ~GameConnection() = default;
+
+  virtual Status send(std::string_view request) = 0;
+  // FAILED_PRECONDITION if the server refused the request. After any other error the connection is of no use.
+  virtual Result<Reply> receive() = 0;
+
+  Result<Reply> ask(std::string_view request) {
+    const Status sent = send(request);
+    return sent.ok() ? receive() : sent;
+  }
+};
+
+}  // namespace gantry::example

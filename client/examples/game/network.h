@@ -1,0 +1,36 @@
+// The example's network behind a batcher, with its weights in a published buffer that all servers share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/examples/forward.h"
+#include "gantry/batcher.h"
+
+namespace gantry::example {
+
+using Evaluator = Batcher<Position, Evaluation>;
+
+struct NetworkOptions {
+  ConnectOptions connect{};
+  // Of the published weights.
+  std::string name = "connect4";
+  std::size_t max_batch = 256;
+  // Gives the weights to publish whenever the daemon lacks that name, as it does after a restart. Without it,
+  // somebody else must publish them.
+  std::function<Result<Weights>()> missing_weights{};
+};
+
+Result<Evaluator> start_evaluator(const NetworkOptions& options);
+
+Result<std::uint64_t> publish_weights(Client& gpu, std::string_view name, const Weights& weights);
+
+// The batch sizes up to `max_batch`, and the shape of the pass for one of them.
+std::vector<std::size_t> game_ladder(std::size_t max_batch);
+Rung rung_of(std::size_t positions);
+
+}  // namespace gantry::example

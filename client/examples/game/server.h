@@ -1,0 +1,34 @@
+// Plays a game of Connect Four on each TCP connection. docs/game.md has the protocol.
+//
+// Each connection is a coroutine that stays on one of the search threads. It is suspended while its leaf is
+// with the batcher, so a thread keeps many games going and their leaves fill the batches.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "client/examples/game/game.h"
+#include "client/examples/game/network.h"
+
+namespace gantry::example {
+
+struct ServerOptions {
+  // Port 0 takes any free one.
+  std::string listen{kDefaultGameAddress};
+  int threads = 1;
+  // For each move.
+  int simulations = 400;
+  int max_games = 1000;
+};
+
+// Serves until it is destroyed.
+class GameServer {
+ public:
+  static Result<std::unique_ptr<GameServer>> start(const ServerOptions& options, Evaluator evaluator);
+  virtual ~GameServer() = default;
+
+  virtual std::string address() const = 0;
+  virtual BatcherCounts counts() const = 0;
+};
+
+}  // namespace gantry::example

@@ -1,0 +1,101 @@
+// Serves Connect Four until SIGINT or SIGTERM. See docs/game.md.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "client/examples/game/server.h"
+#include "common/errors.h"
+
+namespace gantry::example {
+namespace {
+
+struct Flags {
+  ServerOptions server{.simulations = 0};
+  NetworkOptions network{.max_batch = 0};
+  std::string weights;
+  bool untrained = false;
+};
+
+// The host device takes a thousand times as long over a position as a GPU does.
+Status choose_defaults(Flags& flags) {
+  const auto gpu = connect(flags.network.connect);
+  GANTRY_TRY(gpu);
+  const bool on_host = gpu->device().kind == "host";
+  if (flags.server.simulations == 0) flags.server.simulations = on_host ? 16 : ServerOptions().simulations;
+  if (flags.network.max_batch == 0) flags.network.max_batch = on_host ? 1 : NetworkOptions().max_batch;
+  return {};
+}
+
+Status serve(Flags flags) {
+  if (flags.untrained) flags.network.missing_weights = [] { return Weights::seeded(1); };
+  if (!flags.weights.empty()) {
+    // The file is read anew when it is needed. A bad one should show now, and not after a restart.
+    GANTRY_TRY(Weights::load(flags.weights));
+    flags.network.missing_weights = [path = flags.weights] { return Weights::load(path); };
+  }
+  // Threads inherit the mask, so this comes before any.
+  sigset_t endings;
+  sigemptyset(&endings);
+  sigaddset(&endings, SIGINT);
+  sigaddset(&endings, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+
+  GANTRY_TRY(choose_defaults(flags));
+  auto evaluator = start_evaluator(flags.network);
+  if (evaluator.status().code() == Code::kNotFound && !flags.network.missing_weights) {
+    return error(Code::kNotFound, "{}; run `gantry publish {} FILE`, or give --weights FILE or --untrained",
+                 evaluator.status().message(), flags.network.name);
+  }
+  GANTRY_TRY(evaluator);
+  const auto server = GameServer::start(flags.server, std::move(evaluator).value());
+  GANTRY_TRY(server);
+  fmt::print("Listening on {}\n", (*server)->address());
+  std::fflush(stdout);
+
+  int ending = 0;
+  sigwait(&endings, &ending);
+  const BatcherCounts counts = (*server)->counts();
+  fmt::print("Evaluated {} positions in {} batches, with {} more as padding\n", counts.requests,
+             counts.batches, counts.padding);
+  return {};
+}
+
+}  // namespace
+}  // namespace gantry::example
+
+int main(int argc, char** argv) try {
+  gantry::example::Flags flags;
+  CLI::App app("Plays Connect Four on many connections at once, with a network that runs in gantryd.");
+  app.add_option("--listen", flags.server.listen)->type_name("HOST:PORT")->capture_default_str();
+  app.add_option("--runtime-dir", flags.network.connect.runtime_dir, "Where the daemon's sockets are")
+      ->type_name("DIR");
+  app.add_option("--name", flags.network.name, "Of the published weights")->capture_default_str();
+  auto* weights = app.add_option("--weights", flags.weights,
+                                 "Publishes this safetensors file whenever the name is missing")
+                      ->type_name("FILE");
+  app.add_flag("--untrained", flags.untrained, "Publishes random weights whenever the name is missing")
+      ->excludes(weights);
+  app.add_option("--simulations", flags.server.simulations,
+                 "For each move (default: 400; 16 on the host device)")
+      ->check(CLI::Range(1, 1'000'000));
+  app.add_option("--max-batch", flags.network.max_batch, "The top rung (default: 256; 1 on the host device)")
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--threads", flags.server.threads, "That search")
+      ->check(CLI::Range(1, 256))
+      ->capture_default_str();
+  app.add_option("--max-games", flags.server.max_games, "At once")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+
+  const gantry::Status status = gantry::example::serve(flags);
+  if (!status.ok()) fmt::print(stderr, "gantry-game-server: {}\n", status.to_string());
+  return status.ok() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "gantry-game-server: %s\n", error.what());
+  return 1;
+}
