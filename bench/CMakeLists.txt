@@ -8,6 +8,7 @@ add_library(gantry_bench STATIC
   paced.cpp
   peer.cpp
   report.cpp
+  scenarios/batcher.cpp
   scenarios/chain.cpp
   scenarios/chain_runs.cpp
   scenarios/chain_work.cpp
@@ -19,6 +20,8 @@ add_library(gantry_bench STATIC
   scenarios/forward.cpp
   scenarios/forward_plain.cpp
   scenarios/forward_work.cpp
+  scenarios/game.cpp
+  scenarios/game_role.cpp
   scenarios/idle.cpp
   scenarios/matmul.cpp
   scenarios/miss.cpp
@@ -34,7 +37,7 @@ add_library(gantry_bench STATIC
   scenarios/varying.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol
-  PRIVATE gantry_compile gantry_proc gantry_proto_grpc gantry_worker nlohmann_json::nlohmann_json)
+  PRIVATE gantry_compile gantry_game gantry_proc gantry_proto_grpc gantry_worker nlohmann_json::nlohmann_json)
 gantry_embed(gantry_bench gantry::bench::python_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/scenarios FILES launchers.py)
 # These two have heavy headers that the rest do without.
 set_source_files_properties(scenarios/echo_roles.cpp scenarios/site.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

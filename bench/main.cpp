@@ -44,6 +44,9 @@ constexpr Scenario kScenarios[]{
     {"idle", run_idle},
     {"scale", run_scale},
     {"tenants", run_tenants},
+    {"batcher", run_batcher},
+    {"game", run_game},
+    {"game_mps", run_game_under_mps},
     {"python", run_python},
     {"recovery", run_recovery},
 };
@@ -95,10 +98,12 @@ Status run(const Options& options) {
 }
 
 Status play(RoleArguments words) {
-  const std::map<std::string, Status (*)(RoleArguments)> roles{
-      {"tenant", play_tenant}, {"echo-server", play_echo_server}, {"echo-client", play_echo_client}};
+  const std::map<std::string, Status (*)(RoleArguments)> roles{{"tenant", play_tenant},
+                                                               {"game-server", play_game_server},
+                                                               {"echo-server", play_echo_server},
+                                                               {"echo-client", play_echo_client}};
   const auto role = roles.find(words.front());
-  if (role == roles.end() || words.size() != 4) return invalid("--role is for this program's own use");
+  if (role == roles.end() || words.size() < 4) return invalid("--role is for this program's own use");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   return role->second(words.subspan(1));
 }

@@ -11,7 +11,7 @@ namespace {
 // Releasing the context frees the stream, the modules and the memory.
 class CudaDirect final : public Direct {
  public:
-  CudaDirect(const device::Driver& cu, const std::string& target) : cu_(cu), variants_(target) {}
+  CudaDirect(const device::Driver& cu, Variants variants) : cu_(cu), variants_(std::move(variants)) {}
   ~CudaDirect() override {
     if (context_ != nullptr) cu_.cuDevicePrimaryCtxRelease(device_);
   }
@@ -20,9 +20,11 @@ class CudaDirect final : public Direct {
   Status start() {
     GANTRY_TRY(cu_.check(cu_.cuDeviceGet(&device_, 0), "find a GPU"));
     GANTRY_TRY(cu_.check(cu_.cuDevicePrimaryCtxRetain(&context_, device_), "make a context"));
-    GANTRY_TRY(cu_.check(cu_.cuCtxSetCurrent(context_), "use a context"));
+    GANTRY_TRY(adopt());
     return cu_.check(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
   }
+
+  Status adopt() override { return cu_.check(cu_.cuCtxSetCurrent(context_), "use a context"); }
 
   bool under_mps() const override {
     int enabled = 0;
@@ -74,6 +76,11 @@ class CudaDirect final : public Direct {
     return program;
   }
 
+  Status signal(BufferView to, std::uint64_t value) override {
+    return cu_.check(cu_.cuStreamWriteValue64(stream_, address_of(to), value, CU_STREAM_WRITE_VALUE_DEFAULT),
+                     "queue a signal");
+  }
+
   Status synchronize() override { return cu_.check(cu_.cuStreamSynchronize(stream_), "wait for the GPU"); }
 
  private:
@@ -107,10 +114,10 @@ class CudaDirect final : public Direct {
 
 }  // namespace
 
-Result<std::unique_ptr<Direct>> Direct::open(const std::string& target) {
+Result<std::unique_ptr<Direct>> Direct::open(const std::string& target, const std::string& cache_folder) {
   const auto driver = device::load_driver();
   GANTRY_TRY(driver);
-  auto direct = std::make_unique<CudaDirect>(**driver, target);
+  auto direct = std::make_unique<CudaDirect>(**driver, Variants(target, cache_folder));
   GANTRY_TRY(direct->start());
   return direct;
 }

@@ -37,10 +37,14 @@ class Program {
 // Owns one stream, and all the memory that it has given out. It outlives its programs.
 class Direct {
  public:
-  // On the first GPU, for which `target` is the compiler's name.
-  static Result<std::unique_ptr<Direct>> open(const std::string& target);
+  // On the first GPU, for which `target` is the compiler's name. Processes that give the same folder share
+  // what they compile.
+  static Result<std::unique_ptr<Direct>> open(const std::string& target,
+                                              const std::string& cache_folder = {});
   virtual ~Direct() = default;
 
+  // Lets the calling thread take over from the one that opened it.
+  virtual Status adopt() = 0;
   virtual bool under_mps() const = 0;
   virtual Result<BufferView> allocate(std::size_t bytes) = 0;
   // The view's handle is its address for the CPU too.
@@ -50,6 +54,8 @@ class Direct {
   virtual Status read(BufferView from, std::span<std::byte> bytes) = 0;
 
   virtual Result<std::unique_ptr<Program>> prepare(const Recording& recording, Launcher launcher) = 0;
+  // Writes to pinned memory when the work issued so far has ended.
+  virtual Status signal(BufferView to, std::uint64_t value) = 0;
   virtual Status synchronize() = 0;
 };
 

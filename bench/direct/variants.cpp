@@ -1,5 +1,8 @@
 #include "bench/direct/variants.h"
 
+#include <unistd.h>
+
+#include <cstdio>
 #include <future>
 
 #include "common/errors.h"
@@ -15,6 +18,18 @@ Result<protocol::Image> compile_apart(const protocol::CompileRequest& request) {
   return compile::compile(request, scratch->path());
 }
 
+Result<protocol::Image> read_or_compile(const protocol::CompileRequest& request, const std::string& file) {
+  if (file.empty()) return compile_apart(request);
+  protocol::Image kept;
+  if (const auto bytes = read_file(file); bytes.ok() && kept.ParseFromString(*bytes)) return kept;
+  auto image = compile_apart(request);
+  GANTRY_TRY(image);
+  const std::string draft = fmt::format("{}.{}", file, getpid());
+  GANTRY_TRY(write_file(draft, image->SerializeAsString()));
+  if (std::rename(draft.c_str(), file.c_str()) != 0) return system_error("keep " + file);
+  return image;
+}
+
 }  // namespace
 
 Status Variants::add(const Recording& recording) {
@@ -26,7 +41,9 @@ Status Variants::add(const Recording& recording) {
     GANTRY_TRY(resolved);
     const std::string name = key(resolved->request);
     if (images_.contains(name) || compiling.contains(name)) continue;
-    compiling[name] = std::async(std::launch::async, compile_apart, resolved->request);
+    const std::string file =
+        folder_.empty() ? "" : fmt::format("{}/{:x}.image", folder_, std::hash<std::string>()(name));
+    compiling[name] = std::async(std::launch::async, read_or_compile, resolved->request, file);
   }
   for (auto& [name, future] : compiling) {
     auto image = future.get();

@@ -10,7 +10,9 @@ namespace gantry::bench {
 
 class Variants {
  public:
-  explicit Variants(std::string target) : target_(std::move(target)) {}
+  // With a folder, images are also kept there, for other processes.
+  explicit Variants(std::string target, std::string folder = {})
+      : target_(std::move(target)), folder_(std::move(folder)) {}
 
   // Compiles those that are new, side by side.
   Status add(const Recording& recording);
@@ -23,6 +25,7 @@ class Variants {
   static std::string key(const protocol::CompileRequest& request);
 
   std::string target_;
+  std::string folder_;
   std::map<std::string, protocol::Image> images_;
 };
 

@@ -76,12 +76,16 @@ Status run_neighbours(const Bench& bench);
 Status run_publish(const Bench& bench);
 Status run_idle(const Bench& bench);
 Status run_scale(const Bench& bench);
+Status run_batcher(const Bench& bench);
+Status run_game(const Bench& bench);
+Status run_game_under_mps(const Bench& bench);
 Status run_python(const Bench& bench);
 Status run_recovery(const Bench& bench);
 
 // What a Peer that is this program does.
 using RoleArguments = std::span<const std::string>;
 Status play_tenant(RoleArguments arguments);
+Status play_game_server(RoleArguments arguments);
 Status play_echo_server(RoleArguments arguments);
 Status play_echo_client(RoleArguments arguments);
 

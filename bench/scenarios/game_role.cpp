@@ -1,0 +1,167 @@
+// A process with the example's game server. Its batcher runs batches in the daemon, or in this process.
+#include <atomic>
+#include <future>
+#include <iostream>
+
+#include "bench/peer.h"
+#include "bench/scenarios/forward_work.h"
+#include "bench/scenarios/scenarios.h"
+#include "client/examples/game/server.h"
+#include "client/src/batcher/runner.h"
+
+namespace gantry::bench {
+namespace {
+
+// A graph for each slot and rung, and a word in pinned memory that the stream writes after each batch.
+class GraphRunner final : public detail::BatchRunner {
+ public:
+  GraphRunner(Direct& direct, const example::Weights& weights, std::vector<std::size_t> ladder)
+      : direct_(direct), weights_(weights), ladder_(std::move(ladder)) {}
+
+  Status load() override {
+    auto memory = allocate_model(direct_, weights_, ladder_.back());
+    GANTRY_TRY(memory);
+    const auto kernels = example::kernel_specs();
+    // The variants of one recording compile side by side.
+    Recording all_rungs;
+    for (const std::size_t rung : ladder_)
+      example::add_forward_pass(all_rungs, kernels, *memory, example::rung_of(rung));
+    GANTRY_TRY(direct_.prepare(all_rungs, Launcher::kLoop));
+
+    for (Slot& slot : slots_) {
+      for (const auto& [view, bytes] : {std::pair{&slot.inputs, ladder_.back() * sizeof(example::Position)},
+                                        {&slot.outputs, ladder_.back() * sizeof(example::Evaluation)},
+                                        {&slot.signal, sizeof(std::uint64_t)}}) {
+        const auto pinned = direct_.allocate_pinned(bytes);
+        GANTRY_TRY(pinned);
+        *view = *pinned;
+      }
+      slot.ended().store(0);
+      memory->host_positions = slot.inputs;
+      memory->host_evaluations = slot.outputs;
+      for (const std::size_t rung : ladder_) {
+        Recording pass;
+        example::add_forward_pass(pass, kernels, *memory, example::rung_of(rung));
+        auto graph = direct_.prepare(pass, Launcher::kGraph);
+        GANTRY_TRY(graph);
+        slot.graphs.push_back(std::move(graph).value());
+      }
+    }
+    return direct_.synchronize();
+  }
+
+  std::byte* inputs(std::size_t slot) override {
+    return reinterpret_cast<std::byte*>(address_of(slots_[slot].inputs));
+  }
+  const std::byte* outputs(std::size_t slot) override {
+    return reinterpret_cast<std::byte*>(address_of(slots_[slot].outputs));
+  }
+
+  void start(std::size_t slot, std::size_t step) override {
+    Slot& used = slots_[slot];
+    used.status = std::exchange(adopted_, true) ? Status() : direct_.adopt();
+    if (used.status.ok()) used.status = used.graphs[step]->issue();
+    if (used.status.ok()) used.status = direct_.signal(used.signal, ++used.started);
+    used.overdue = Clock::now() + std::chrono::seconds(1);
+  }
+
+  std::optional<Ending> poll(std::size_t slot) override {
+    Slot& used = slots_[slot];
+    if (!used.status.ok() || used.ended().load() == used.started) return Ending{used.status};
+    // After a fault no signal comes.
+    if (Clock::now() > used.overdue) return Ending{direct_.synchronize()};
+    return std::nullopt;
+  }
+
+  Ending wait(std::size_t slot) override {
+    for (;; relax()) {
+      if (auto ending = poll(slot)) return *ending;
+    }
+  }
+
+  int descriptor() override { return -1; }
+
+ private:
+  struct Slot {
+    BufferView inputs, outputs, signal;
+    std::vector<std::unique_ptr<Program>> graphs;
+    std::uint64_t started = 0;
+    Status status;
+    TimePoint overdue;
+
+    std::atomic_ref<std::uint64_t> ended() const {
+      return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address_of(signal)));
+    }
+  };
+
+  Direct& direct_;
+  const example::Weights& weights_;
+  std::vector<std::size_t> ladder_;
+  std::array<Slot, detail::kBatchSlots> slots_;
+  // By the batcher's thread.
+  bool adopted_ = false;
+};
+
+Result<example::Evaluator> evaluate_in_process(Direct& direct, const example::Weights& weights,
+                                               std::size_t max_batch) {
+  const BatcherOptions options{.ladder = example::game_ladder(max_batch)};
+  auto queue =
+      detail::start_batch_queue(options, std::make_unique<GraphRunner>(direct, weights, options.ladder),
+                                {sizeof(example::Position), sizeof(example::Evaluation)});
+  GANTRY_TRY(queue);
+  return example::Evaluator(std::move(queue).value());
+}
+
+Status check_evaluator(example::Evaluator& evaluator, const example::Weights& weights, std::size_t count) {
+  example::Checker checker(weights, 1, 1);
+  std::vector<example::Position> positions(count);
+  std::vector<example::Evaluation> evaluations(count);
+  checker.deal(positions, evaluations);
+  std::vector<std::future<Answer<example::Evaluation>>> answers;
+  for (const example::Position& position : positions) {
+    std::promise<Answer<example::Evaluation>> promise;
+    answers.push_back(promise.get_future());
+    evaluator.submit(position, [promise = std::move(promise)](auto answer) mutable {
+      promise.set_value(std::move(answer));
+    });
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto answer = answers[i].get();
+    GANTRY_TRY(answer.status);
+    evaluations[i] = answer.output;
+  }
+  return checker.judge(positions, evaluations).status();
+}
+
+}  // namespace
+
+// Takes "shm", "contexts" or "mps"; the runtime directory, the target and a folder for compiled code; and the
+// numbers of games, threads and simulations. It prints its address, and then its counts for each "counts".
+Status play_game_server(RoleArguments arguments) {
+  if (arguments.size() != 7) return invalid("a game server takes 7 arguments");
+  const std::string& how = arguments[0];
+  const std::size_t games = std::stoul(arguments[4]);
+  const auto weights = example::Weights::seeded(1);
+  const auto direct = how == "shm" ? nullptr : Direct::open(arguments[2], arguments[3]);
+  GANTRY_TRY(direct);
+  if (*direct && (*direct)->under_mps() != (how == "mps"))
+    return error(Code::kFailedPrecondition, "a game server {} under MPS", how == "mps" ? "is not" : "is");
+  auto evaluator =
+      *direct ? evaluate_in_process(**direct, weights, games)
+              : example::start_evaluator({.connect = {.runtime_dir = arguments[1]}, .max_batch = games});
+  GANTRY_TRY(evaluator);
+  GANTRY_TRY(check_evaluator(*evaluator, weights, games));
+
+  const auto server = example::GameServer::start(
+      {.listen = "127.0.0.1:0", .threads = std::stoi(arguments[5]), .simulations = std::stoi(arguments[6])},
+      std::move(evaluator).value());
+  GANTRY_TRY(server);
+  print_line((*server)->address());
+  for (std::string word; std::cin >> word && word == "counts";) {
+    const BatcherCounts counts = (*server)->counts();
+    print_line(fmt::format("{} {} {}", counts.batches, counts.requests, counts.padding));
+  }
+  return {};
+}
+
+}  // namespace gantry::bench
