@@ -64,7 +64,7 @@ Result<std::unique_ptr<GameConnection>> GameConnection::open(const std::string& 
   GANTRY_TRY(endpoint);
   Tcp::socket socket(context);
   boost::system::error_code failure;
-  socket.connect(*endpoint, failure);
+  socket.connect(*endpoint, failure);  // NOLINT(bugprone-unused-return-value): it returns `failure`.
   if (failure)
     return error(Code::kUnavailable, "no game server answers at {}: {}", address, failure.message());
   return std::make_unique<AsioConnection>(std::move(socket));
