@@ -61,6 +61,7 @@ std::string load_of(const Results& results, const Tally& run) {
 
 std::string launches_of(const Tally& run) {
   std::vector<std::string> parts;
+  parts.reserve(run.resolutions.size());
   for (std::size_t i = 0; i < run.resolutions.size(); ++i)
     parts.push_back(
         fmt::format("{} {}", whole(run.resolutions.at(i)), to_string(static_cast<Resolution>(i))));
