@@ -1,5 +1,4 @@
 // Compiled, not run: the client as the README shows it.
-#include "gantry/batcher.h"
 #include "gantry/gantry.h"
 
 template class gantry::Batcher<int, float>;

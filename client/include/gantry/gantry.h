@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gantry/batch.h"
+#include "gantry/batcher.h"
 #include "gantry/buffer.h"
 #include "gantry/client.h"
 #include "gantry/kernel.h"
