@@ -12,6 +12,7 @@ CODE = """__global__ void step(float* x, int n, float amount) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) x[i] += amount;
 }"""
+TILED = "__global__ void tiled(gantry::Tensor<float, 2> a, gantry::Tensor<float, 2> b, int n) {}"
 
 
 def median_us(runs: int, timed: Callable[[], gantry.Ticket | None]) -> float:
@@ -34,12 +35,19 @@ def main() -> None:
     gpu = gantry.connect(options.runtime_dir)
     step = gpu.kernel(CODE, entry="step", params=["ptr x", "i32 n", "f32 amount"])
     x = gpu.buffer(256, "f32")
+    tiled = gpu.kernel(TILED, entry="tiled", params=["tensor<f32, 2> a", "tensor<f32, 2> b", "i32 n"])
+    matrix = x.reshape(16, 16)
     batch = gantry.Batch()
 
     def build(launches: int) -> None:
         batch.clear()
         for _ in range(launches):
             batch.launch(step, x, 256, 1.0, grid=1, block=256)
+
+    def build_with_tensors() -> None:
+        batch.clear()
+        for _ in range(CHAIN):
+            batch.launch(tiled, matrix, matrix, 16, grid=(2, 2), block=(8, 8), hints={"n": 4}, pdl=True)
 
     def rebuild_and_submit() -> gantry.Ticket:
         build(1)
@@ -50,6 +58,7 @@ def main() -> None:
 
     print(gpu.device.name)
     show(f"launch(), in a batch of {CHAIN}", lambda: build(CHAIN), per=CHAIN)
+    show("launch(), with two tensors, a hint and PDL", build_with_tensors, per=CHAIN)
     show("clear(), one launch() and submit()", rebuild_and_submit)
     for launches in (1, CHAIN):
         build(launches)

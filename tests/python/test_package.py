@@ -20,7 +20,7 @@ class Package(ClientTest):
         self.assertEqual(self.python("-c", script).splitlines(), wanted)
 
     def test_the_benchmark_checks_its_sums(self):
-        self.assertEqual(self.python(ROOT / "bench" / "python_client.py", "--runs", "3").count(" us "), 6)
+        self.assertEqual(self.python(ROOT / "bench" / "python_client.py", "--runs", "3").count(" us "), 7)
 
     def test_the_stub_has_the_extensions_classes_and_methods(self):
         stub = ast.parse(Path(gantry.__file__).with_name("_native.pyi").read_text())

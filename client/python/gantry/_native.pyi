@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 
 from typing_extensions import Buffer as BytesLike
@@ -27,7 +27,7 @@ class Batch:
         grid: _Dimensions = 1,
         block: _Dimensions = 1,
         shared_bytes: int = 0,
-        hints: Mapping[str, int] | None = None,
+        hints: dict[str, int] | None = None,
         unchecked_hints: bool = False,
         pdl: bool = False,
         cluster: _Dimensions = 1,

@@ -1,6 +1,7 @@
 // Python's values as a launch's arguments. The declaration says whether a buffer is a pointer or a tensor.
 #include <array>
 #include <forward_list>
+#include <memory_resource>
 
 #include "client/python/src/batch.h"
 
@@ -33,10 +34,24 @@ Dim3 to_dimensions(nb::handle value, std::string_view subject) {
   return {sizes[0], sizes[1], sizes[2]};
 }
 
+using Hints = std::pmr::vector<std::pair<std::string, std::uint32_t>>;
+
+Hints to_hints(nb::handle value, std::pmr::memory_resource* room) {
+  constexpr std::string_view kWanted = "a dict of names and divisors";
+  Hints hints(room);
+  if (value.is_none()) return hints;
+  if (!nb::isinstance<nb::dict>(value)) wrong_type("hints", kWanted, value);
+  for (const auto [name, divisor] : nb::borrow<nb::dict>(value))
+    hints.emplace_back(convert<std::string>(name, "hints", kWanted),
+                       convert<std::uint32_t>(divisor, "hints", kWanted));
+  return hints;
+}
+
 // One launch's arguments, and what they point to.
 class Arguments {
  public:
-  Arguments(const KernelHandle& kernel, const nb::args& values) : kernel_(kernel) {
+  Arguments(const KernelHandle& kernel, const nb::args& values, std::pmr::memory_resource* room)
+      : kernel_(kernel), args_(room), views_(room), tensors_(room) {
     if (values.size() != kernel.params.size()) {
       throw nb::type_error(fmt::format("{}({}) takes {} arguments, not {}", kernel.name,
                                        kernel.signature.declared_names(), kernel.params.size(), values.size())
@@ -82,9 +97,9 @@ class Arguments {
   }
 
   const KernelHandle& kernel_;
-  std::vector<Arg> args_;
-  std::vector<const View*> views_;
-  std::forward_list<Tensor> tensors_;
+  std::pmr::vector<Arg> args_;
+  std::pmr::vector<const View*> views_;
+  std::pmr::forward_list<Tensor> tensors_;
   std::forward_list<nb::bytes> bytes_;
 };
 
@@ -102,13 +117,13 @@ std::optional<Number> to_number(nb::handle value) {
 void add_launch(BatchBuilder& self, nb::pointer_and_handle<KernelHandle> kernel, const nb::args& values,
                 nb::handle grid, nb::handle block, std::uint32_t shared_bytes, nb::handle hints,
                 bool unchecked_hints, bool pdl, nb::handle cluster, bool cooperative) {
-  using Hints = std::map<std::string, std::uint32_t>;
-  const Arguments arguments(*kernel.p, values);
+  std::array<std::byte, 2048> stack;
+  std::pmr::monotonic_buffer_resource room(stack.data(), stack.size());
+  const Arguments arguments(*kernel.p, values, &room);
   const Dim3 blocks = to_dimensions(grid, "grid");
   const Dim3 threads = to_dimensions(block, "block");
   const LaunchAttributes attributes{pdl, cooperative, to_dimensions(cluster, "cluster")};
-  const Hints overrides =
-      hints.is_none() ? Hints() : convert<Hints>(hints, "hints", "a dict of names and divisors");
+  const Hints overrides = to_hints(hints, &room);
 
   Launch launch = self.edit().launch(*kernel.p->kernel, arguments.args());
   launch.grid(blocks.x, blocks.y, blocks.z).block(threads.x, threads.y, threads.z);
