@@ -1,5 +1,6 @@
 """Waits beside other threads, signals and processes."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -38,6 +39,9 @@ class Waits(ClientTest):
         ticket = self.hold_the_device()
 
         def open_the_gate():
+            # So it cannot preempt the waiter, and gets its turn only if the client's lock is fair.
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             time.sleep(0.05)
             spares.clear()
             self.gate[0] = 1

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "client/python/src/binding.h"
+#include "client/python/src/fair_mutex.h"
 #include "gantry/client.h"
 
 namespace gantry::python {
@@ -66,7 +67,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   static inline std::atomic<unsigned> forks;
 
   unsigned process_ = forks;
-  std::mutex mutex_;
+  FairMutex mutex_;
   std::unique_ptr<Client> client_;
 };
 
