@@ -41,6 +41,8 @@ class RingConsumer {
   std::uint32_t flags(std::uint64_t number) const { return requests().slots[number % kSlots].flags.load(); }
   std::uint64_t submitted() const { return requests().submitted.load(std::memory_order_acquire); }
 
+  void lift_deadline(std::uint64_t number) const { requests().slots[number % kSlots].deadline = 0; }
+
   // A batch gets at most one reply from the worker that took it, and one brief one if that worker dies.
   void reply(std::uint64_t number, const Status& failure);
   void reply(std::uint64_t number, std::string_view report);

@@ -106,7 +106,7 @@ Status Client::reload_source(const Kernel& kernel, const std::string& path) {
   request.mutable_reload_kernel()->set_handle(handle_of(kernel));
   request.mutable_reload_kernel()->set_code(read.code());
   *request.mutable_reload_kernel()->mutable_headers() = read.headers();
-  return session_->call(std::move(request)).status();
+  return session_->call(std::move(request), nullptr, handle_of(kernel)).status();
 }
 
 Result<std::size_t> Client::evict(const Kernel& kernel) {
@@ -171,6 +171,10 @@ Ticket Client::prepare(const Batch& batch) {
 
 bool detail::wait_until_idle(Client& client, std::chrono::nanoseconds timeout) {
   return Access::session(client)->drain_by(Clock::now() + timeout);
+}
+
+Status detail::check_usable(const Client& client, BufferView buffer) {
+  return Access::session(client)->ensure_usable(buffer.handle);
 }
 
 std::uint64_t detail::last_epoch(const Client& client) { return Access::session(client)->last_epoch(); }

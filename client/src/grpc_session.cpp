@@ -46,6 +46,11 @@ class GrpcSession final : public Session {
 
   int transport_descriptor() override { return stream_->descriptor(); }
 
+  void look_for_loss() override {
+    while (connection().ok() && receive()) {
+    }
+  }
+
   Result<v1::AttachResponse> exchange(const v1::AttachRequest& request,
                                       Descriptors* /*descriptors*/) override {
     stream_->write(request);

@@ -13,6 +13,9 @@ namespace gantry::detail {
 // The cache epoch after this client's latest evict() or reload().
 std::uint64_t last_epoch(const Client& client);
 
+// DATA_LOSS if the buffer was lost with the daemon. It asks nothing of one that is there.
+Status check_usable(const Client& client, BufferView buffer);
+
 // The daemon's other calls, over gRPC. Each gives UNAVAILABLE, naming the place, when no daemon answers.
 Result<v1::GetStatusResponse> get_status(const ConnectOptions& options);
 Result<v1::ListKernelsResponse> list_kernels(const ConnectOptions& options);

@@ -15,8 +15,12 @@ void Inventory::note(v1::AttachRequest request, const v1::AttachResponse& respon
   } else if (request.has_publish()) {
     remove(request.publish().buffer());
   } else if (const auto kernel = entries_.find(request.reload_kernel().handle()); kernel != entries_.end()) {
-    if (auto& restorer = kernel->second.restorer)
-      restorer->mutable_define_kernel()->set_code(request.reload_kernel().code());
+    std::optional<v1::AttachRequest>& restorer = kernel->second.restorer;
+    if (!restorer) return;
+    v1::KernelDefinition& definition = *restorer->mutable_define_kernel();
+    definition.set_code(request.reload_kernel().code());
+    for (const auto& [name, text] : request.reload_kernel().headers())
+      (*definition.mutable_headers())[name] = text;
   }
 }
 

@@ -73,6 +73,11 @@ Status Session::read(std::uint64_t buffer, std::uint64_t offset, std::span<std::
 
 Result<std::uint64_t> Session::submit(std::span<const std::byte> items, std::uint32_t flags,
                                       TimePoint deadline) {
+  // No daemon restarts sooner, so a busy client need not look.
+  constexpr Duration kLongPause = std::chrono::milliseconds(5);
+  if (const TimePoint now = Clock::now();
+      now - std::exchange(last_submit_, now) > kLongPause && connection_.ok())
+    look_for_loss();
   if (!connection_.ok()) GANTRY_TRY(ensure_connected());
   GANTRY_TRY(wire::check_batch_size(items.size()));
   if (inventory_.any_lost()) [[unlikely]] {

@@ -73,6 +73,8 @@ class Session {
   // Makes a connection, and greets.
   virtual Status link() = 0;
   virtual int transport_descriptor() = 0;
+  // Calls lose() if the daemon is known to have gone. It does not wait.
+  virtual void look_for_loss() = 0;
   virtual Result<v1::AttachResponse> exchange(const v1::AttachRequest& request, Descriptors* descriptors) = 0;
   // Sends batch submitted() + 1, waiting for room if it must.
   virtual Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) = 0;
@@ -110,6 +112,7 @@ class Session {
   Inventory inventory_;
   Descriptor events_;
   bool linked_ = false;
+  TimePoint last_submit_{};
   std::uint64_t reconnections_ = 0;
   std::uint64_t earlier_batches_ = 0;
   Status connection_;

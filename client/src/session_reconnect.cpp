@@ -71,6 +71,7 @@ Status Session::restore(std::uint64_t handle) {
 }
 
 Status Session::ensure_usable(std::uint64_t handle) {
+  if (connection_.ok()) look_for_loss();
   GANTRY_TRY(ensure_connected());
   return restore(handle);
 }

@@ -71,10 +71,20 @@ class ShmSession final : public Session {
     }
   }
 
+  bool hung_up() const {
+    pollfd doorbell{ring_ ? ring_->descriptor() : -1, POLLRDHUP, 0};
+    return poll(&doorbell, 1, 0) == 1;
+  }
+
   // A daemon that drops a client hangs up the doorbell, and then says why.
   bool is_farewell(const v1::AttachResponse& response) const {
-    pollfd doorbell{ring_ ? ring_->descriptor() : -1, POLLRDHUP, 0};
-    return error_in(response).code() == Code::kUnavailable && poll(&doorbell, 1, 0) == 1;
+    return error_in(response).code() == Code::kUnavailable && hung_up();
+  }
+
+  void look_for_loss() override {
+    if (!hung_up()) return;
+    collect();
+    lose(daemon_gone());
   }
 
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {

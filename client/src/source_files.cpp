@@ -54,6 +54,9 @@ class Gatherer {
         if (!found || files_.contains(found->lexically_normal())) continue;
         auto header = read_limited(*found, kMaxSourceBytes - bytes_,
                                    "which is what the limit for a kernel's source leaves");
+        // It may be in a branch of an #if that is not taken.
+        if (header.status().code() == Code::kPermissionDenied)
+          header = std::string("#error the client may not read this header\n");
         GANTRY_TRY(header);
         bytes_ += header->size();
         unread.emplace_back(*found, files_[found->lexically_normal()] = std::move(*header));

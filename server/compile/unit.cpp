@@ -58,7 +58,8 @@ Status add_header(const std::string& given_name, std::string_view bytes, Unit& u
   auto name = header_name(given_name);
   GANTRY_TRY(name);
   auto text = clean_source(bytes);
-  GANTRY_TRY(text);
+  // Headers are gathered from every branch of an #if, so this one may never be read.
+  if (!text.ok()) text = fmt::format("#error {}\n", text.status().message());
   if (!unit.headers.emplace(*name, *text).second) return invalid("another header has the same path");
   return {};
 }

@@ -17,8 +17,10 @@ namespace {
 constexpr std::size_t kMaxNameBytes = 4096;
 
 bool uses_nvcc(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
+  const module::CodeKind kind = module::kind_of(kernel.code());
+  // A bundle's variants may be source.
   return kernel.compiler() == v1::COMPILER_NVCC && toolchain.target != "host" &&
-         module::kind_of(kernel.code()) == module::CodeKind::kSource;
+         (kind == module::CodeKind::kSource || kind == module::CodeKind::kBundle);
 }
 
 // Everything that can change the compiled code, and nothing else. Each field has a tag and a length, so that

@@ -17,7 +17,7 @@ Holdings::Holdings(Services& services, std::uint64_t client, Identity identity, 
 
 Holdings::~Holdings() {
   services_.metrics.supervisor().buffer_bytes.subtract(buffer_bytes_);
-  for (const auto& [handle, opened] : opened_) opened.publication->followers.erase(&opened);
+  stop_following();
 }
 
 void Holdings::keep(const google::protobuf::RepeatedField<std::uint64_t>& handles) {

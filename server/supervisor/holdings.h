@@ -33,6 +33,11 @@ class Holdings {
   // Sets aside handles from an earlier connection, as far as the limits allow. Before the first request.
   void keep(const google::protobuf::RepeatedField<std::uint64_t>& handles);
 
+  // Switches the published buffers that missed a generation while there was no worker.
+  void catch_up();
+  // For a client that has gone, so that no publisher waits for it.
+  void stop_following();
+
   // Leads to one call of `respond`, now or later.
   void handle(v1::AttachRequest request);
   // The kernels, of which there is at least one, switch together. Batches up to `after` run the old code.

@@ -75,6 +75,17 @@ Status Holdings::open_published(const v1::OpenPublished& request, Handle kept) {
   return {};
 }
 
+void Holdings::catch_up() {
+  for (const auto& [handle, opened] : opened_) {
+    if (opened.edition && opened.edition != opened.publication->edition)
+      follow(handle, [](const Status& /*status*/) {});
+  }
+}
+
+void Holdings::stop_following() {
+  for (const auto& [handle, opened] : opened_) opened.publication->followers.erase(&opened);
+}
+
 void Holdings::follow(Handle handle, const Publication::Done& done) {
   const SharedEdition fresh = opened_.at(handle).publication->edition;
   ++editions_[fresh];

@@ -51,6 +51,7 @@ void Tenant::close() {
   peer_ = nullptr;
   services_.metrics.supervisor().clients.subtract();
   rings_.hang_up();
+  holdings_.stop_following();
   leave_if_wanted();
 }
 
@@ -86,6 +87,7 @@ void Tenant::attach(WorkerProcess& worker) {
     *map.mutable_map_segment() = *extent;
     worker.call(std::move(map), std::array{descriptor->get()}, check);
   }
+  if (!closing()) holdings_.catch_up();
   protocol::ToWorker add = request();
   add.mutable_add_client()->set_fallback(options_.hello.fallback());
   add.mutable_add_client()->set_grpc(options_.grpc);

@@ -23,8 +23,11 @@ TEST(Unit, ByteOrderMarkAndLineEndingsMakeNoDifference) {
 TEST(Unit, NamesTheEncodingThatItCannotRead) {
   EXPECT_THAT(unit_of({.code = "\xFF\xFEi\0n\0"s}), IsRefused("UTF-16"));
   EXPECT_THAT(unit_of({.code = "int\nx\0;"s}), IsRefused("line 2 holds a NUL"));
-  EXPECT_THAT(unit_of({.code = "", .headers = {{"a.h", "\xFE\xFF\0i"s}}}),
-              IsRefused("header 'a.h': it is saved as UTF-16"));
+  Source source{.code = "#ifdef READ\n#include \"a.h\"\n#endif\n__global__ void k() {}",
+                .headers = {{"a.h", "\xFE\xFF\0i"s}}};
+  EXPECT_OK(build(source, "host"));
+  source.options = {"-DREAD"};
+  EXPECT_THAT(build(source, "host"), testing::AllOf(IsRefused("a.h"), IsRefused("it is saved as UTF-16")));
 }
 
 TEST(Unit, AnEntryCannotCarrySource) {

@@ -87,6 +87,19 @@ TEST_P(Publishing, TheOldCopyGoesWithItsLastBatch) {
   EXPECT_TRUE(eventually([&] { return metric("gantry_published_bytes") == kPairBytes; }));
 }
 
+TEST_P(Publishing, DoesNotWaitForAReaderThatHasGoneInMidBatch) {
+  Client publisher = connect();
+  ASSERT_OK(publish_pair(publisher, 1));
+  PairReader reader(must(gantry::connect(daemon().options(Transport::kSharedMemory))));
+  const Gate gate(reader.client);
+  reader.client.submit(gate.batch());
+  ASSERT_TRUE(eventually([&] { return gate.entered(); }));
+  reader.client = connect();
+  ASSERT_TRUE(eventually([&] { return status().clients() == 2; }));
+  EXPECT_EQ(must(publish_pair(publisher, 2)), 2);
+  EXPECT_EQ(status().worker_restarts(), 0) << "the watchdog had to end the batch first";
+}
+
 TEST_P(Publishing, OtherShapesAreRefusedUntilTheNameIsFreed) {
   Client publisher = connect();
   ASSERT_OK(publish_pair(publisher, 1));

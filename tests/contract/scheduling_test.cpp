@@ -1,6 +1,7 @@
 // Who runs when: deadlines, priority, floods, and loads that wait for a quiet moment.
 #include <sched.h>
 
+#include <csignal>
 #include <future>
 
 #include "tests/support/kernels.h"
@@ -58,6 +59,24 @@ TEST_P(Deadlines, OneThatPassesDuringACompileDropsTheBatchAndTheCompileGoesOn) {
   EXPECT_TRUE(eventually([&] { return attempt().ok(); }));
   EXPECT_THAT(contents(client, x), ElementsAre(1));
   EXPECT_EQ(status().compiles(), 1);
+}
+
+TEST_P(Scheduling, ABatchThatStartedInTimeIsRetriedAfterItsDeadline) {
+  Client client = connect();
+  const Gate gate(client);
+  TimePoint deadline;
+  std::optional<Ticket> ticket;
+  // A busy machine may need several tries to start it in time.
+  ASSERT_TRUE(eventually([&] {
+    deadline = Clock::now() + 200ms;
+    ticket = client.submit(gate.batch(), {.safe_to_retry = true, .deadline = deadline});
+    return eventually([&] { return gate.entered() || ticket->poll(); }) && gate.entered();
+  }));
+  std::this_thread::sleep_until(deadline);
+  kill(static_cast<pid_t>(status().domains(0).worker_pid()), SIGKILL);
+  ASSERT_TRUE(eventually([&] { return status().worker_restarts() == 1; }));
+  gate.open();
+  EXPECT_OK(ticket->wait());
 }
 
 TEST_P(Scheduling, FloodsOfEitherPriorityStarveNobodyAndLoseNothing) {

@@ -5,6 +5,7 @@
 #include "common/module/bundle.h"
 #include "common/module/code.h"
 #include "common/module/cubin.h"
+#include "server/supervisor/definition.h"
 #include "tests/modules/code.h"
 
 namespace gantry::testing {
@@ -164,6 +165,18 @@ TEST_F(ModuleFile, WithAMutableVariableIsRefusedByItsName) {
                        ".entry k() { .reg .u32 r; ld.const.u32 r, [unset]; ret; }",
                        "k"),
               IsInvalid("'unset' is a mutable variable"));
+}
+
+TEST(BundleKey, ChangesWithTheCompilerOfItsSource) {
+  const auto digest = [](v1::Compiler compiler) {
+    v1::KernelDefinition kernel;
+    kernel.set_code(bundle_of(R"("ptr out")", "__global__ void k(int*) {}", {R"("entry": "k")"}));
+    kernel.set_compiler(compiler);
+    supervisor::Toolchain toolchain{"sm_90", "NVRTC 13.0"};
+    toolchain.nvcc_version = "13.0";
+    return must(supervisor::define(kernel, toolchain, 1 << 20))->program.digest();
+  };
+  EXPECT_NE(digest(v1::COMPILER_NVCC), digest(v1::COMPILER_UNSPECIFIED));
 }
 
 }  // namespace

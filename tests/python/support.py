@@ -34,7 +34,7 @@ class GantryTest(unittest.TestCase):
 
     def start_daemon(self):
         """Gives its device."""
-        daemon = self.enterContext(
+        daemon = self.daemon = self.enterContext(
             subprocess.Popen(["gantryd", "--no-standby", "--metrics-listen", "127.0.0.1:0"])
         )
         self.addCleanup(daemon.terminate)

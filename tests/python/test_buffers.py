@@ -8,6 +8,7 @@ import gantry
 import numpy as np
 from client_support import ClientTest, setUpModule  # noqa: F401
 from numpy.testing import assert_array_equal
+from support import GantryTest
 
 
 class Values(ClientTest):
@@ -88,6 +89,19 @@ class Values(ClientTest):
         ]:
             with self.assertFails("INVALID_ARGUMENT", words):
                 call()
+
+
+class Restart(GantryTest):
+    def test_a_lost_buffer_is_not_exported_again(self):
+        self.start_daemon()
+        gpu = self.enterContext(gantry.connect())
+        buffer = gpu.buffer(1, "i32")
+        buffer.__dlpack__()
+        self.daemon.terminate()
+        self.daemon.wait()
+        self.start_daemon()
+        with self.assertRaisesRegex(gantry.Error, "DATA_LOSS"):
+            buffer.__dlpack__()
 
 
 class Mapping(ClientTest):

@@ -56,10 +56,34 @@ TEST_P(Reconnection, AnIdleClientsFirstCallFindsTheNewDaemonUnlessItOptsOut) {
   ConnectOptions once = options();
   once.reconnect = false;
   Client single = must(gantry::connect(once));
+  Client submitter = connect();
+  const Kernel nap = must(submitter.kernel(nap_spec()));
   ASSERT_EQ(daemon().stop(), 0);
   ASSERT_OK(daemon().start_again());
   EXPECT_OK(client.buffer<int>(1));
+  // Over gRPC another thread brings the news, which the descriptor shows.
+  if (GetParam().transport == Transport::kGrpc) {
+    pollfd news{submitter.descriptor(), POLLIN, 0};
+    ASSERT_EQ(poll(&news, 1, 60'000), 1);
+  }
+  EXPECT_OK(submitter.submit(batch_of(nap, 0)).wait());
   for (int i = 0; i < 2; ++i) EXPECT_EQ(single.buffer<int>(1).status().code(), Code::kUnavailable);
+}
+
+TEST_P(Reconnection, AKernelComesBackWithTheHeadersOfItsLastReload) {
+  const TemporaryFolder folder = must(TemporaryFolder::create());
+  const std::string source = folder.path() / "k.cu";
+  ASSERT_OK(write_file(source, "#include \"k.h\"\n__global__ void k(int* x) { *x = kValue; }"));
+  ASSERT_OK(write_file(folder.path() / "k.h", "constexpr int kValue = 1;"));
+  Client client = connect();
+  const Kernel kernel = must(client.kernel({.entry = "k", .params = {"ptr x"}, .source = source}));
+  ASSERT_OK(write_file(folder.path() / "k.h", "constexpr int kValue = 2;"));
+  ASSERT_OK(client.reload_source(kernel, source));
+  ASSERT_EQ(daemon().stop(), 0);
+  ASSERT_OK(daemon().start_again());
+  const auto x = must(client.buffer<int>(1));
+  launch(client, kernel, x);
+  EXPECT_THAT(contents(client, x), ElementsAre(2));
 }
 
 TEST_P(Reconnection, APublishedBufferComesBackOnceItIsPublishedWithTheSameShapes) {

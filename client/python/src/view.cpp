@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/src/internals.h"
 #include "common/scalar.h"
 
 namespace gantry::python {
@@ -36,6 +37,9 @@ nb::ndarray<nb::array_api> export_view(nb::pointer_and_handle<View> self) {
         take(memory.connection->use([&](Client& client) { return client.map(*memory.buffer); }));
     // Another thread may have been first.
     if (!memory.mapped) memory.mapped = std::move(mapped);
+  } else if (!memory.host) {
+    check(
+        memory.connection->use([&](Client& client) { return detail::check_usable(client, *memory.buffer); }));
   }
   const std::vector<std::size_t> shape(view.shape().begin(), view.shape().end());
   const int gpu = memory.mapped->cuda_device;
