@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "common/batch_format.h"
-#include "common/errors.h"
 #include "common/bytes.h"
+#include "common/errors.h"
 
 namespace gantry::wire {
 
@@ -26,7 +26,8 @@ class BatchWriter {
   }
 
   // In two whole words: setting the fields one by one stalls the CPU on reading back what it has just stored.
-  void set_arg(std::size_t position, std::size_t index, std::uint64_t value, ArgKind kind, std::uint64_t buffer) {
+  void set_arg(std::size_t position, std::size_t index, std::uint64_t value, ArgKind kind,
+               std::uint64_t buffer) {
     static_assert(std::endian::native == std::endian::little);
     const std::uint64_t tag = static_cast<std::uint64_t>(kind) | buffer << (64 - kHandleBits);
     auto* argument = reinterpret_cast<std::byte*>(args(position) + index);

@@ -18,7 +18,8 @@ To* copy_span(std::span<From> from, To* to) {
 }
 
 // The first offset, from `at` on, where two spans of one size differ; or that size.
-inline std::size_t first_difference(std::span<const std::byte> a, std::span<const std::byte> b, std::size_t at) {
+inline std::size_t first_difference(std::span<const std::byte> a, std::span<const std::byte> b,
+                                    std::size_t at) {
   static_assert(std::endian::native == std::endian::little);
   using Words = std::uint64_t __attribute__((vector_size(16)));
   const auto difference = [&]<typename Unit>(Unit unit, std::size_t offset) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/errors.h"
 #include "common/bytes.h"
+#include "common/errors.h"
 
 namespace gantry::wire {
 namespace {

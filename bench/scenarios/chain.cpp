@@ -6,7 +6,8 @@ namespace gantry::bench {
 
 Status run_chain(const Bench& bench) {
   const Chain chain;
-  std::vector entries{chain_through(bench.daemon, chain, "chain/shm"), chain_through(bench.grpc, chain, "chain/grpc")};
+  std::vector entries{chain_through(bench.daemon, chain, "chain/shm"),
+                      chain_through(bench.grpc, chain, "chain/grpc")};
   if (bench.direct != nullptr) {
     entries.push_back(chain_through(bench.daemon, {.pdl = false}, "chain/shm/no_pdl"));
     entries.push_back(

@@ -62,7 +62,9 @@ class ChainRuns {
       auto launch = chain_.step == Chain::Step::kSpecialized
                         ? batch.launch(step, x, size_, amounts_[i], a, b, constants_[i])
                         : batch.launch(step, x, size_, amounts_[i]);
-      launch.grid(chain_.empty ? 0 : (size_ + kThreads - 1) / kThreads).block(kThreads).pdl(chain_.pdl && i > 0);
+      launch.grid(chain_.empty ? 0 : (size_ + kThreads - 1) / kThreads)
+          .block(kThreads)
+          .pdl(chain_.pdl && i > 0);
     }
     const std::size_t bytes = size_ * sizeof(float);
     if (chain_.resized) batch.copy({x.handle, x.offset, bytes}, {x.handle, x.offset + x.size / 2, bytes});

@@ -35,7 +35,8 @@ def with_triton() -> Launcher:
 
     x = torch.zeros(ELEMENTS, device="cuda")
     kernel = triton.jit(step)[(BLOCKS,)]
-    return Launcher(lambda: kernel(x, ELEMENTS, 1.0, THREADS), torch.cuda.current_stream().synchronize, x.tolist)
+    wait = torch.cuda.current_stream().synchronize
+    return Launcher(lambda: kernel(x, ELEMENTS, 1.0, THREADS), wait, x.tolist)
 
 
 def with_cupy() -> Launcher:

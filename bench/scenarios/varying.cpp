@@ -10,9 +10,9 @@ Status run_varying(const Bench& bench) {
   const Chain sizes{.resized = true};
   const Chain shapes{.step = Chain::Step::kSpecialized, .constants = 8, .shuffled = true};
   GANTRY_TRY(bench.finely().race({chain_through(bench.daemon, sizes, "sizes/shm"),
-                         chain_through(*plain, sizes, "sizes/no_replay"),
-                         chain_through(bench.daemon, shapes, "shapes/shm"),
-                         chain_through(*plain, shapes, "shapes/no_replay")}));
+                                  chain_through(*plain, sizes, "sizes/no_replay"),
+                                  chain_through(bench.daemon, shapes, "shapes/shm"),
+                                  chain_through(*plain, shapes, "shapes/no_replay")}));
   bench.report.add_ratio("new_sizes_vs_direct", "sizes/shm", "sizes/no_replay");
   bench.report.add_ratio("new_shapes_vs_direct", "shapes/shm", "shapes/no_replay");
   return {};

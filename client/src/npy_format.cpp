@@ -83,7 +83,7 @@ Result<TensorData> parse_npy(std::string& file) {
   }
 
   const std::span data = std::span(file).subspan(header_at + length);
-  const TensorData tensor{"array", *type, *shape, std::as_bytes(data)};
+  TensorData tensor{"array", *type, *shape, std::as_bytes(data)};
   const std::size_t element = size_of(*type);
   if (const Status fits = check_size(tensor); !fits.ok()) {
     double wanted = static_cast<double>(element);

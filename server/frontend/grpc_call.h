@@ -27,11 +27,13 @@ class UnaryCall final : public Call {
     // Asks gRPC for a call, with this tag.
     std::function<void(grpc::ServerContext*, Request*, Responder*, void*)> await;
     // It must reply, now or later. The request lasts until then.
-    std::function<void(const grpc::ServerContext&, const Request&, std::function<void(Result<Response>)>)> answer;
+    std::function<void(const grpc::ServerContext&, const Request&, std::function<void(Result<Response>)>)>
+        answer;
   };
 
   explicit UnaryCall(Method method) : method_(std::move(method)) {
-    method_.await(&context_, &request_, &responder_, begin(arrival_, [this](bool ok) { ok ? answer() : void(); }));
+    method_.await(&context_, &request_, &responder_,
+                  begin(arrival_, [this](bool ok) { ok ? answer() : void(); }));
   }
 
  private:

@@ -10,7 +10,8 @@ using grpc::health::v1::HealthCheckRequest;
 class Health::Watch final : public StreamCall<Response, grpc::ServerAsyncWriter<Response>> {
  public:
   explicit Watch(Health& health) : health_(health) {
-    health.methods_.RequestWatch(&context_, &request_, &responder_, &health.queue_, &health.queue_, arrival());
+    health.methods_.RequestWatch(&context_, &request_, &responder_, &health.queue_, &health.queue_,
+                                 arrival());
   }
 
   // A slow reader gets only the latest state.
@@ -44,7 +45,8 @@ void Health::await_calls() {
       },
       [this](const auto& /*context*/, const HealthCheckRequest& request, const auto& reply) {
         const Response state = state_of(request.service());
-        state.status() == Response::SERVICE_UNKNOWN ? reply(Status(Code::kNotFound, "no such service")) : reply(state);
+        state.status() == Response::SERVICE_UNKNOWN ? reply(Status(Code::kNotFound, "no such service"))
+                                                    : reply(state);
       }});
 }
 
@@ -56,7 +58,8 @@ void Health::set_serving(bool serving) {
 Health::Response Health::state_of(const std::string& service) const {
   Response state;
   state.set_status(serving_ ? Response::SERVING : Response::NOT_SERVING);
-  if (!service.empty() && service != v1::GantryService::service_full_name()) state.set_status(Response::SERVICE_UNKNOWN);
+  if (!service.empty() && service != v1::GantryService::service_full_name())
+    state.set_status(Response::SERVICE_UNKNOWN);
   return state;
 }
 

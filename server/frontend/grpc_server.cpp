@@ -62,7 +62,7 @@ struct GrpcServer::Instance {
     grpc::ServerCompletionQueue& queue = *events;
     builder.RegisterService(&health.emplace(pump, queue).methods());
     if (identify) {
-      service.reset(new Service{owner.supervisor_, owner.admin_, pump, queue, identify});
+      service = std::make_unique<Service>(owner.supervisor_, owner.admin_, pump, queue, identify);
       builder.RegisterService(&service->methods);
     } else {
       builder.RegisterAsyncGenericService(&refusal);
@@ -105,8 +105,9 @@ void GrpcServer::serve(Descriptor socket, const Result<supervisor::Identity>& id
   if (!instance) {
     instance = std::make_unique<Instance>();
     grpc::ServerBuilder builder;
-    instance->start(*this, builder,
-                    identity.ok() ? Identify([known = *identity](const auto& /*call*/) { return known; }) : nullptr);
+    instance->start(
+        *this, builder,
+        identity.ok() ? Identify([known = *identity](const auto& /*call*/) { return known; }) : nullptr);
   }
   fcntl(socket.get(), F_SETFL, O_NONBLOCK);
   grpc::AddInsecureChannelFromFd(instance->server.get(), socket.release());

@@ -10,7 +10,8 @@ namespace {
 using Methods = v1::GantryService::AsyncService;
 
 class AttachCall final
-    : public StreamCall<v1::AttachResponse, grpc::ServerAsyncReaderWriter<v1::AttachResponse, v1::AttachRequest>>,
+    : public StreamCall<v1::AttachResponse,
+                        grpc::ServerAsyncReaderWriter<v1::AttachResponse, v1::AttachRequest>>,
       Relay::Stream {
  public:
   explicit AttachCall(Service& service) : service_(service) {
@@ -20,7 +21,8 @@ class AttachCall final
  private:
   void on_arrival() override {
     service_.pump.start<AttachCall>(service_);
-    if (!ended()) relay_.emplace(service_.supervisor, service_.identify(context_), static_cast<Relay::Stream&>(*this));
+    if (!ended())
+      relay_.emplace(service_.supervisor, service_.identify(context_), static_cast<Relay::Stream&>(*this));
   }
   void on_written() override { relay_->on_written(); }
   void on_gone() override { relay_.reset(); }
@@ -28,9 +30,9 @@ class AttachCall final
   void read() override {
     if (ended()) return;
     responder_.Read(&incoming_, begin(read_, [this](bool ok) {
-                      service_.pump.keep_spinning();
-                      if (relay_) ok ? relay_->on_request(std::move(incoming_)) : relay_->on_last_request();
-                    }));
+      service_.pump.keep_spinning();
+      if (relay_) ok ? relay_->on_request(std::move(incoming_)) : relay_->on_last_request();
+    }));
   }
   void write(v1::AttachResponse response) override {
     send(std::move(response));
@@ -74,8 +76,9 @@ class WarmCall final : public StreamCall<v1::WarmResponse, grpc::ServerAsyncWrit
 
 template <typename Base, typename Request, typename Response>
 void pass_to_admin(Service& service,
-                   void (Base::*await)(grpc::ServerContext*, Request*, grpc::ServerAsyncResponseWriter<Response>*,
-                                       grpc::CompletionQueue*, grpc::ServerCompletionQueue*, void*)) {
+                   void (Base::*await)(grpc::ServerContext*, Request*,
+                                       grpc::ServerAsyncResponseWriter<Response>*, grpc::CompletionQueue*,
+                                       grpc::ServerCompletionQueue*, void*)) {
   using Unary = UnaryCall<Request, Response>;
   service.pump.start<Unary>(typename Unary::Method{
       service.pump,

@@ -2,10 +2,10 @@
 // It never reports an error. Whatever it cannot adapt is planned in full.
 #include <cstring>
 
+#include "common/bytes.h"
 #include "server/worker/choice.h"
 #include "server/worker/geometry.h"
 #include "server/worker/planner.h"
-#include "common/bytes.h"
 
 namespace gantry::worker {
 namespace {
@@ -31,7 +31,8 @@ bool looks_resized(const Plan& plan, std::span<const std::byte> a, std::span<con
     const std::size_t grid = launch.begin + offsetof(wire::LaunchItem, grid);
     return !same_bytes(a, b, grid, grid + sizeof(Dim3));
   };
-  return plan.launches.size() > 8 && has_new_grid(plan.launches.front()) && has_new_grid(plan.launches.back());
+  return plan.launches.size() > 8 && has_new_grid(plan.launches.front()) &&
+         has_new_grid(plan.launches.back());
 }
 
 }  // namespace
@@ -43,12 +44,15 @@ bool Planner::reuse(const wire::Request& request, std::uint64_t number) {
   };
   int tries_left = 2;
   const auto adapts = [&](RecentPlans::Entry& entry) {
-    if (!same_transfers(entry.plan, entry.batch, items) || looks_resized(entry.plan, entry.batch, items) || tries_left-- <= 0) return false;
+    if (!same_transfers(entry.plan, entry.batch, items) || looks_resized(entry.plan, entry.batch, items) ||
+        tries_left-- <= 0)
+      return false;
     entry.plan.version_before = std::exchange(entry.plan.version, ++versions_);
     entry.plan.changed_ops.clear();
     // Every difference lies in a launch.
     auto launch = entry.plan.launches.begin();
-    for (std::size_t at = 0; (at = first_difference(entry.batch, items, at)) < items.size(); at = launch->end) {
+    for (std::size_t at = 0; (at = first_difference(entry.batch, items, at)) < items.size();
+         at = launch->end) {
       while (launch->end <= at) ++launch;
       if (!adapt_launch(entry, *launch, items, number)) return false;
     }

@@ -34,7 +34,8 @@ bool Recording::transfers(const Extent& memory) const {
   });
 }
 
-// On an H100 a new grid takes 1.4 microseconds to patch, half as long as a launch, but nothing runs meanwhile.
+// On an H100 a new grid takes 1.4 microseconds to patch, half as long as a launch, but nothing runs
+// meanwhile.
 bool Recording::is_near(const Plan& plan) const {
   if (plan.ops.size() != ops_.size()) return false;
   std::size_t resized = 0;

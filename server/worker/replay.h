@@ -1,8 +1,9 @@
 // One client's graphs, by the shape of their batch. Only the dispatch thread uses it.
 //
 // The second batch of a shape starts a graph being built in the background; batches run directly until it
-// is ready. A batch in which most grids differ from the graph's counts as another shape. The number and size of graphs are bounded, and a graph gives way only after long disuse, so
-// shapes that never repeat, or more shapes than fit, cost nothing but direct launches.
+// is ready. A batch in which most grids differ from the graph's counts as another shape. The number and size
+// of graphs are bounded, and a graph gives way only after long disuse, so shapes that never repeat, or more
+// shapes than fit, cost nothing but direct launches.
 #pragma once
 
 #include <array>

@@ -30,7 +30,9 @@ struct Pattern {
   std::uint64_t bytes;
 
   __device__ ulonglong2 operator()(ulonglong2, std::uint64_t) const { return {bytes, bytes}; }
-  __device__ char operator()(char, std::uint64_t at) const { return static_cast<char>(bytes >> (at % 8 * 8)); }
+  __device__ char operator()(char, std::uint64_t at) const {
+    return static_cast<char>(bytes >> (at % 8 * 8));
+  }
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/errors.h"
 #include "common/bytes.h"
+#include "common/errors.h"
 
 namespace gantry::device::host {
 
