@@ -102,6 +102,8 @@ TEST_P(Scheduling, FloodsOfEitherPriorityStarveNobodyAndLoseNothing) {
   for (int i = 0; i < 50; ++i) EXPECT_OK(client.submit(batch_of(echo, out, out, 4)).wait());
   EXPECT_THAT(contents(client, out), ElementsAre(16, 4));
   enough = true;
+  high.get();
+  normal.get();
 }
 
 // The long kernel has many more blocks than the GPU holds, which are slow until the test lets them go.

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "tests/recovery/counter.h"
 #include "tests/support/footprint.h"
+#include "tests/support/published.h"
 #include "tests/support/raw_client.h"
 #include "tests/support/raw_grpc.h"
 
@@ -108,37 +109,69 @@ TEST_P(Lifetimes, SigtermLetsSubmittedBatchesFinish) {
   EXPECT_EQ(counter.count().code(), Code::kUnavailable);
 }
 
-TEST_P(Lifetimes, HealthLeavesServingWhileNoWorkerCanStartAndReturns) {
-  // A copy of the daemon, whose worker program can be taken away.
-  const TemporaryFolder folder = must(TemporaryFolder::create());
-  const auto bin = folder.path() / "bin";
-  std::filesystem::create_directory(bin);
-  std::filesystem::create_directory_symlink(beside_this_program("../lib"), folder.path() / "lib");
-  std::filesystem::copy(beside_this_program("gantryd"), bin);
-  for (const char* name : {"gantry-compiler", "gantry-worker"})
-    std::filesystem::create_symlink(beside_this_program(name), bin / name);
-  const ConnectOptions where{.runtime_dir = folder.path() / "run", .transport = GetParam().transport};
-  const Process process =
-      must(Process::spawn({bin / "gantryd", "--device", GetParam().device, "--runtime-dir", where.runtime_dir,
-                           "--no-standby", "--no-disk-cache"}));
-  const auto serving = [&] {
+// A copy of the daemon, whose worker program can be taken away.
+struct Fragile {
+  explicit Fragile(const Setting& setting)
+      : where{.runtime_dir = folder.path() / "run", .transport = setting.transport} {
+    std::filesystem::create_directory(bin);
+    std::filesystem::create_directory_symlink(beside_this_program("../lib"), folder.path() / "lib");
+    std::filesystem::copy(beside_this_program("gantryd"), bin);
+    for (const char* name : {"gantry-compiler", "gantry-worker"})
+      std::filesystem::create_symlink(beside_this_program(name), bin / name);
+    process = must(Process::spawn({bin / "gantryd", "--device", setting.device, "--runtime-dir",
+                                   where.runtime_dir, "--no-standby", "--no-disk-cache"}));
+    EXPECT_TRUE(eventually([&] { return serving(); }));
+  }
+
+  bool serving() const {
     const auto status = detail::get_status(where);
     return status.ok() && status->serving();
-  };
-  ASSERT_TRUE(eventually(serving));
+  }
+  void take_worker_away() const { std::filesystem::rename(bin / "gantry-worker", bin / "away"); }
+  void put_worker_back() const { std::filesystem::rename(bin / "away", bin / "gantry-worker"); }
+
+  TemporaryFolder folder = must(TemporaryFolder::create());
+  std::filesystem::path bin = folder.path() / "bin";
+  ConnectOptions where;
+  Process process;
+};
+
+TEST_P(Lifetimes, AReaderCatchesUpOnWhatWasPublishedWhileItHadNoWorker) {
+  const Fragile fragile(GetParam());
+  Client publisher = must(gantry::connect(fragile.where));
+  ASSERT_OK(publish_pair(publisher, 1));
+  ConnectOptions apart = fragile.where;
+  apart.own_domain = true;
+  PairReader reader(must(gantry::connect(apart)));
+  const Kernel trap = must(reader.client.kernel(trap_spec()));
+
+  fragile.take_worker_away();
+  EXPECT_EQ(reader.client.submit(batch_of(trap, true)).wait().code(), Code::kAborted);
+  EXPECT_THAT(publish_pair(publisher, 2), FailsWith(Code::kUnavailable, "it is published, but"));
+  fragile.put_worker_back();
+  ASSERT_TRUE(eventually([&] {
+    Ticket ticket = reader.client.submit(reader.batch());
+    return ticket.wait().ok() && ticket.generation(reader.pair) == 2;
+  }));
+  EXPECT_THAT(reader.out.span(), ::testing::ElementsAre(2, 2));
+}
+
+TEST_P(Lifetimes, HealthLeavesServingWhileNoWorkerCanStartAndReturns) {
+  const Fragile fragile(GetParam());
+  const ConnectOptions& where = fragile.where;
   Counter counter(must(gantry::connect(where)));
   ASSERT_OK(counter.count());
 
-  std::filesystem::rename(bin / "gantry-worker", bin / "away");
+  fragile.take_worker_away();
   EXPECT_EQ(counter.fault().code(), Code::kAborted);
-  EXPECT_FALSE(serving());
+  EXPECT_FALSE(fragile.serving());
   EXPECT_EQ(health_of(where), kNotServing);
   EXPECT_THAT(counter.count(), FailsWith(Code::kAborted, "no worker can start"));
   EXPECT_THAT(counter.client.buffer<int>(1), FailsWith(Code::kUnavailable, "no worker can start"));
   EXPECT_THAT(gantry::connect(where), FailsWith(Code::kUnavailable, "no worker can start"));
 
-  std::filesystem::rename(bin / "away", bin / "gantry-worker");
-  ASSERT_TRUE(eventually(serving));
+  fragile.put_worker_back();
+  ASSERT_TRUE(eventually([&] { return fragile.serving(); }));
   EXPECT_EQ(health_of(where), kServing);
   EXPECT_OK(counter.count());
   EXPECT_EQ(counter.value(), 2);
