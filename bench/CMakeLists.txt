@@ -45,12 +45,14 @@ add_library(gantry_bench STATIC
   scenarios/single.cpp
   scenarios/site.cpp
   scenarios/tenants.cpp
+  scenarios/torch.cpp
   scenarios/varying.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol
   PRIVATE gantry_compile gantry_game gantry_proc gantry_proto_grpc gantry_proto_inference gantry_worker_core
           nlohmann_json::nlohmann_json)
 gantry_embed(gantry_bench gantry::bench::python_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/scenarios FILES launchers.py)
+gantry_embed(gantry_bench gantry::bench::pytorch_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/pytorch FILES networks.py rival.py)
 # These have heavy headers that the rest do without.
 set_source_files_properties(calls/infer_caller.cpp scenarios/echo_roles.cpp scenarios/site.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

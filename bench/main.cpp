@@ -53,6 +53,9 @@ constexpr Scenario kScenarios[]{
     {"pooled", run_pooled},
     {"infer", run_infer},
     {"pooled_mps", run_pooled_under_mps},
+    {"pooled_apart", run_pooled_apart},
+    {"torch", run_torch},
+    {"torch_mps", run_torch_under_mps},
     {"python", run_python},
     {"recovery", run_recovery},
 };
@@ -64,6 +67,7 @@ struct Options {
   std::string device = "auto";
   std::vector<std::string> only;
   std::vector<std::string> role;
+  TorchOptions torch;
 };
 
 // A scenario that fails does not stop the others.
@@ -82,8 +86,9 @@ Status run(const Options& options) {
   const Schedule& full = on_gpu ? kGpuSchedule : kHostSchedule;
   // Beside JSON, the table shows the progress.
   std::FILE* table = options.json ? stderr : stdout;
-  const Bench bench{*shm,   *grpc,   direct->get(), options.quick ? kQuickSchedule : full,
-                    report, *daemon, options.quick, table};
+  const Bench bench{*shm,         *grpc,   direct->get(), options.quick ? kQuickSchedule : full,
+                    report,       *daemon, options.quick, table,
+                    options.torch};
   fmt::print(table, "{}", report.heading());
   std::string failures;
   for (const auto& [name, run_scenario] : kScenarios) {
@@ -146,6 +151,12 @@ int main(int argc, char** argv) try {
       ->delimiter(',')
       ->check(CLI::IsMember(names));
   app.add_flag("--quick", options.quick, "Shows that the scenarios work, with too few samples to trust");
+  app.add_option("--networks", options.torch.networks, "Measures only these PyTorch networks")
+      ->delimiter(',')
+      ->check(CLI::IsMember(TorchOptions().networks));
+  app.add_option("--exports", options.torch.folder,
+                 "Keeps the exported PyTorch networks there, and uses those that it finds")
+      ->check(CLI::ExistingDirectory);
   app.add_option("--role", options.role)->group("");
   try {
     app.parse(argc, argv);

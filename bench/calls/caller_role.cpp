@@ -75,10 +75,12 @@ Status follow_orders(const std::string& file, const CallFunction& call) {
   return {};
 }
 
-Status call_under_mps(const std::string& file, const std::string& target, const std::string& cache) {
+Status call_own_graphs(const std::string& file, bool under_mps, const std::string& target,
+                       const std::string& cache) {
   const auto direct = Direct::open(target, cache);
   GANTRY_TRY(direct);
-  if (!(*direct)->under_mps()) return {Code::kFailedPrecondition, "a caller is not under MPS"};
+  if ((*direct)->under_mps() != under_mps)
+    return error(Code::kFailedPrecondition, "a caller is {}under MPS", under_mps ? "not " : "");
   const auto graphs = GraphCaller::open(**direct, kCallRows);
   GANTRY_TRY(graphs);
   return follow_orders(file, std::bind_front(&GraphCaller::call, *graphs));
@@ -87,11 +89,12 @@ Status call_under_mps(const std::string& file, const std::string& target, const 
 }  // namespace
 
 // Takes how to call, and the file of questions. After "model" or "infer" come the runtime directory and the
-// model's name, and after "mps" the target and a folder for compiled code.
+// model's name, and after "mps" or "apart" the target and a folder for compiled code.
 Status play_caller(RoleArguments arguments) {
   if (arguments.size() != 4) return invalid("a caller takes 4 arguments");
   const std::string& file = arguments[1];
-  if (arguments[0] == "mps") return call_under_mps(file, arguments[2], arguments[3]);
+  if (arguments[0] == "mps" || arguments[0] == "apart")
+    return call_own_graphs(file, arguments[0] == "mps", arguments[2], arguments[3]);
   if (arguments[0] == "infer") {
     const auto folder = RuntimeDir::find(arguments[2]);
     GANTRY_TRY(folder);
@@ -103,7 +106,7 @@ Status play_caller(RoleArguments arguments) {
   auto model = gpu->model(arguments[3]);
   GANTRY_TRY(model);
   return follow_orders(file, [&](Questions& questions, Waiting) {
-    return model->call(questions.positions(), questions.evaluations());
+    return model->call(questions.inputs(), questions.outputs());
   });
 }
 

@@ -25,7 +25,9 @@ Result<CallFigures> sum_up_calls(const std::string& name, const std::vector<std:
   }
   if (samples.total.empty()) return Status(Code::kDeadlineExceeded, "no call began after the warm-up");
   const auto answered = static_cast<double>(samples.total.size() * rows);
-  return CallFigures{samples.summary(name), answered / std::chrono::duration<double>(last - start).count()};
+  return CallFigures{.timing = samples.summary(name),
+                     .rows_per_second = answered / std::chrono::duration<double>(last - start).count(),
+                     .samples = samples};
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ struct CallFigures {
   // CPU time over the time that passed.
   double callers_cpus = 0;
   double watched_cpus = 0;
+  // Every call's time.
+  Samples samples{};
 };
 
 // Gives the file for Questions::load(), which the first scenario that needs it writes.

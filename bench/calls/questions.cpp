@@ -2,54 +2,70 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "common/errors.h"
 #include "common/files.h"
+#include "common/scalar.h"
 
 namespace gantry::bench {
 
 Status Questions::save(const example::Checker& checker, const std::filesystem::path& file) {
-  std::vector<Known> known(checker.pool().size());
-  for (std::size_t i = 0; i < known.size(); ++i) known[i] = {checker.pool()[i], checker.expected()[i]};
-  return write_file(file, {reinterpret_cast<const char*>(known.data()), known.size() * sizeof(Known)});
+  std::string bytes;
+  const auto add = [&](const auto& value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  add(Form{sizeof(example::Position), example::kOutputs, sizeof(float), example::kOutputs});
+  for (std::size_t i = 0; i < checker.pool().size(); ++i) {
+    const example::Reference::Outputs& known = checker.expected()[i];
+    add(example::kTolerance * std::sqrt(std::inner_product(known.begin(), known.end(), known.begin(), 0.0)));
+    add(known);
+    add(checker.pool()[i]);
+  }
+  return write_file(file, bytes);
 }
 
 Result<Questions> Questions::load(const std::filesystem::path& file, std::uint32_t seed) {
-  const auto bytes = read_file(file);
-  GANTRY_TRY(bytes);
-  if (bytes->empty() || bytes->size() % sizeof(Known) != 0)
-    return invalid("{} is not a file of positions and their evaluations", file.string());
   Questions questions(seed);
-  questions.known_.resize(bytes->size() / sizeof(Known));
-  std::memcpy(static_cast<void*>(questions.known_.data()), bytes->data(), bytes->size());
+  GANTRY_TRY(move_into(questions.known_, read_file(file)));
+  questions.known_.copy(reinterpret_cast<char*>(&questions.form_), sizeof(Form));
+  questions.known_.erase(0, sizeof(Form));
+  if (questions.known_.empty() || questions.known_.size() % questions.form_.question_bytes() != 0)
+    return invalid("{} is not a file of rows and their answers", file.string());
   return questions;
 }
 
 void Questions::deal(std::size_t rows) {
   dealt_.resize(rows);
-  positions_.resize(rows);
-  evaluations_.resize(rows);
+  inputs_.resize(rows * form_.input_bytes);
+  outputs_.assign(rows * form_.outputs * form_.output_width, std::byte{0xff});
   for (std::size_t row = 0; row < rows; ++row) {
-    dealt_[row] = random_() % known_.size();
-    positions_[row] = known_[dealt_[row]].position;
-    evaluations_[row].policy.fill(evaluations_[row].value = NAN);
+    dealt_[row] = random_() % (known_.size() / form_.question_bytes()) * form_.question_bytes();
+    std::memcpy(&inputs_[row * form_.input_bytes], &known_[dealt_[row] + form_.numbers_bytes()],
+                form_.input_bytes);
   }
 }
 
 Status Questions::check() const {
+  const ScalarType type = form_.output_width == sizeof(float) ? ScalarType::kF32 : ScalarType::kF16;
+  const std::size_t step = form_.outputs / form_.checked;
   for (std::size_t row = 0; row < dealt_.size(); ++row) {
-    const example::Evaluation& given = evaluations_[row];
+    const auto known = [&](std::size_t index) {
+      double number = 0;
+      std::memcpy(&number, &known_[dealt_[row] + index * sizeof number], sizeof number);
+      return number;
+    };
     double squared_error = 0;
-    double squared_norm = 0;
-    for (int i = 0; i < example::kOutputs; ++i) {
-      const double expected = known_[dealt_[row]].outputs[i];
-      const double off = (i < example::kColumns ? given.policy[i] : given.value) - expected;
+    for (std::size_t i = 0; i < form_.checked; ++i) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &outputs_[(row * form_.outputs + i * step) * form_.output_width],
+                  form_.output_width);
+      const double off = std::get<double>(decode(type, bits)) - known(1 + i);
       squared_error += off * off;
-      squared_norm += expected * expected;
     }
-    if (squared_error <= example::kTolerance * example::kTolerance * squared_norm) continue;
-    return error(Code::kDataLoss, "row {} of {}, position {}, differs from the float64 reference by {:.2e}",
-                 row, dealt_.size(), dealt_[row], std::sqrt(squared_error / squared_norm));
+    if (std::sqrt(squared_error) <= known(0)) continue;
+    return error(Code::kDataLoss, "row {} of {} is {:.2e} from its known answer, and may be {:.2e}", row,
+                 dealt_.size(), std::sqrt(squared_error), known(0));
   }
   return {};
 }

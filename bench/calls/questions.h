@@ -1,5 +1,5 @@
-// Positions whose evaluations are known beforehand, so that a caller can check every answer in a few
-// nanoseconds. The benchmark writes them to a file, and each caller reads its own copy for its one thread.
+// Rows whose answers are known beforehand, so that a caller can check every answer in about a microsecond.
+// The benchmark writes them to a file, and each caller reads its own copy for its one thread.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <random>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "client/examples/checker.h"
@@ -15,32 +16,46 @@ namespace gantry::bench {
 
 class Questions {
  public:
-  // Writes the checker's pool, with the reference's evaluations.
+  // Writes the checker's pool of positions, with the reference's evaluations.
   static Status save(const example::Checker& checker, const std::filesystem::path& file);
   // Callers with different seeds ask in different orders.
   static Result<Questions> load(const std::filesystem::path& file, std::uint32_t seed);
 
-  // Draws the positions of one call, and sets their evaluations to NaN.
+  // Draws the rows of one call, and sets their answers to NaN.
   void deal(std::size_t rows);
-  std::span<const example::Position> positions() const { return positions_; }
-  std::span<example::Evaluation> evaluations() { return evaluations_; }
-  // Gives DATA_LOSS unless each evaluation by itself is within example::kTolerance of the reference's.
+  std::span<const std::byte> inputs() const { return inputs_; }
+  std::span<std::byte> outputs() { return outputs_; }
+  // These two view the same bytes, in questions that save() wrote.
+  std::span<const example::Position> positions() const {
+    return {reinterpret_cast<const example::Position*>(inputs_.data()), dealt_.size()};
+  }
+  std::span<example::Evaluation> evaluations() {
+    return {reinterpret_cast<example::Evaluation*>(outputs_.data()), dealt_.size()};
+  }
+  // Gives DATA_LOSS unless each answer by itself is near enough to the known one.
   Status check() const;
 
  private:
-  struct Known {
-    example::Position position;
-    example::Reference::Outputs outputs;
+  // The file starts with this. Each question then has, as doubles, the greatest distance of a right answer
+  // and the checked numbers of its answer, and after those its input.
+  struct Form {
+    std::uint64_t input_bytes;
+    std::uint64_t outputs;       // The numbers in an answer.
+    std::uint64_t output_width;  // 2 for f16, or 4 for f32.
+    std::uint64_t checked;       // How many of them are checked, at equal steps from the first.
+
+    std::size_t numbers_bytes() const { return (1 + checked) * sizeof(double); }
+    std::size_t question_bytes() const { return numbers_bytes() + input_bytes; }
   };
 
   explicit Questions(std::uint32_t seed) : random_(seed) {}
 
   std::mt19937 random_;
-  std::vector<Known> known_;
-  // For each position that was dealt, its index in `known_`.
-  std::vector<std::size_t> dealt_;
-  std::vector<example::Position> positions_;
-  std::vector<example::Evaluation> evaluations_;
+  Form form_{};
+  std::string known_;
+  std::vector<std::size_t> dealt_;  // For each row that was dealt, where its question starts in `known_`.
+  std::vector<std::byte> inputs_;
+  std::vector<std::byte> outputs_;
 };
 
 }  // namespace gantry::bench

@@ -23,8 +23,8 @@ Status ServedModel::save_and_publish() {
   auto gpu = connect(daemon_.options());
   GANTRY_TRY(gpu);
   const std::size_t largest = bench_.direct != nullptr ? 256 : bench_.quick ? 1 : 4;
-  GANTRY_TRY(example::save_model(*gpu, example::Weights::seeded(1), largest, daemon_.folder() / kName));
-  GANTRY_TRY(gpu->publish(kName, daemon_.folder() / kName));
+  GANTRY_TRY(example::save_model(*gpu, example::Weights::seeded(1), largest, file_));
+  GANTRY_TRY(gpu->publish(name_, file_));
   const auto status = detail::get_status(daemon_.options());
   GANTRY_TRY(status);
   for (const v1::DomainInfo& domain : status->domains()) {
@@ -33,8 +33,14 @@ Status ServedModel::save_and_publish() {
   return {};
 }
 
+void ServedModel::turn_to(std::string name, std::string file, std::string questions) {
+  name_ = std::move(name);
+  file_ = std::move(file);
+  questions_ = std::move(questions);
+}
+
 std::vector<std::string> ServedModel::caller_command(const std::string& how) const {
-  return Peer::in_role("caller", {how, questions_, daemon_.options().runtime_dir, kName});
+  return Peer::in_role("caller", {how, questions_, daemon_.options().runtime_dir, name_});
 }
 
 Status ServedModel::limited_to(Duration limit, const std::function<Status()>& work) {
@@ -55,15 +61,26 @@ Status ServedModel::publish() {
   return limited_to(10s, [&]() -> Status {
     auto gpu = connect(daemon_.options());
     GANTRY_TRY(gpu);
-    return gpu->publish(kName, daemon_.folder() / kName).status();
+    return gpu->publish(name_, file_).status();
   });
 }
 
 Result<v1::ModelInfo> ServedModel::info() {
   v1::ListModelsResponse list;
   GANTRY_TRY(limited_to(5s, [&] { return move_into(list, detail::list_models(daemon_.options())); }));
-  if (list.models().empty()) return Status(Code::kNotFound, "the daemon lists no model");
-  return list.models(0);
+  const auto found = std::ranges::find(list.models(), name_, &v1::ModelInfo::name);
+  if (found == list.models().end()) return error(Code::kNotFound, "the daemon does not list '{}'", name_);
+  return *found;
+}
+
+Status ServedModel::report_sizes(std::string_view prefix) {
+  const auto model = info();
+  GANTRY_TRY(model);
+  for (const v1::SizeTime& size : model->sizes()) {
+    bench_.report.add_figure(fmt::format("{}_{}_us", prefix, size.rows()), 1e6 * size.seconds(),
+                             fmt::format("a pass alone; {:.1f} among others", 1e6 * size.shared_seconds()));
+  }
+  return {};
 }
 
 Result<CallFigures> ServedModel::report_run(Callers& callers, const std::string& name, CallRun run) {

@@ -20,6 +20,8 @@ class ServedModel {
 
   detail::LocalDaemon& daemon() { return daemon_; }
   const std::string& questions() const { return questions_; }
+  // Makes the methods below serve another model, which is not published yet. The example's stays published.
+  void turn_to(std::string name, std::string file, std::string questions);
   // The command for Callers, where `how` is "model" or "infer".
   std::vector<std::string> caller_command(const std::string& how) const;
 
@@ -28,6 +30,8 @@ class ServedModel {
   // Publishes the model's file, which after the first time is a swap.
   Status publish();
   Result<v1::ModelInfo> info();
+  // Reports the time that the daemon has measured for each size N, as PREFIX_N_us.
+  Status report_sizes(std::string_view prefix);
 
   // Measures a run, and reports its times and its rows a second with what explains them. The figure's key is
   // `name`, with underscores for slashes, and "_per_second".
@@ -38,6 +42,8 @@ class ServedModel {
 
   const Bench& bench_;
   detail::LocalDaemon daemon_;
+  std::string name_ = kName;
+  std::string file_ = daemon_.folder() / kName;
   std::string questions_;
   pid_t worker_ = 0;
 };

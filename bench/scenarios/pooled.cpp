@@ -13,16 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Status report_sizes(const Bench& bench, ServedModel& served) {
-  const auto info = served.info();
-  GANTRY_TRY(info);
-  for (const v1::SizeTime& size : info->sizes()) {
-    bench.report.add_figure(fmt::format("size_{}_us", size.rows()), 1e6 * size.seconds(),
-                            fmt::format("a pass alone; {:.1f} among others", 1e6 * size.shared_seconds()));
-  }
-  return {};
-}
-
 // Clients in this process that each call with one row of the questions.
 class LocalCallers {
  public:
@@ -104,7 +94,7 @@ Status run_pooled(const Bench& bench) {
   const auto counts =
       bench.direct != nullptr ? std::vector<std::size_t>{8, 48, 256} : std::vector<std::size_t>{1, 2};
   Parts parts(bench);
-  parts.ended("sizes", report_sizes(bench, served));
+  parts.ended("sizes", served.report_sizes("size"));
 
   Callers callers(bench, served.caller_command("model"));
   const auto measure = [&](const std::string& name, const CallRun& run) {
@@ -112,6 +102,11 @@ Status run_pooled(const Bench& bench) {
     return parts.ended(name, figures.status()) ? figures->rows_per_second : 0;
   };
   const Duration length = bench.span(400ms);
+  // These only fill in the curve that bench/plot.py draws.
+  for (const std::size_t count : {1, 2, 4, 16, 32, 128}) {
+    if (bench.direct != nullptr)
+      measure(fmt::format("pooled/{}", count), {.callers = count, .length = length / 2});
+  }
   for (const std::size_t count : counts) {
     const double peak = measure(fmt::format("pooled/{}", count), {.callers = count, .length = length});
     if (count == counts.front() || peak == 0) continue;

@@ -1,4 +1,5 @@
-// The baseline of the scenario "pooled": processes under MPS that each have the network to themselves.
+// The baseline of the scenario "pooled": processes that each have the network to themselves, under MPS or in
+// contexts of their own.
 #include <set>
 
 #include "bench/calls/callers.h"
@@ -11,8 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // Tries each way of waiting, and reports the fastest. Gives its rows a second, or 0 if every way failed.
-double report_best_waiting(const Bench& bench, Parts& parts, Callers& callers, std::size_t count,
-                           std::size_t rows) {
+double report_best_waiting(const Bench& bench, Parts& parts, Callers& callers, std::string_view how,
+                           std::size_t count, std::size_t rows) {
   const std::string label = rows == 1 ? std::to_string(count) : fmt::format("{}x{}", count, rows);
   std::vector<Waiting> ways{Waiting::kOnOutputs, Waiting::kOnWord};
   if (std::cmp_greater_equal(count, usable_cpus()))
@@ -20,7 +21,7 @@ double report_best_waiting(const Bench& bench, Parts& parts, Callers& callers, s
   CallFigures best;
   std::string tried = "rows";
   for (const Waiting waiting : ways) {
-    const std::string name = fmt::format("mps/{}/{}", label, to_string(waiting));
+    const std::string name = fmt::format("{}/{}/{}", how, label, to_string(waiting));
     const auto figures = callers.measure(
         name, {.callers = count, .rows = rows, .waiting = waiting, .length = bench.span(200ms)});
     if (!parts.ended(name, figures.status())) continue;
@@ -29,7 +30,7 @@ double report_best_waiting(const Bench& bench, Parts& parts, Callers& callers, s
   }
   if (best.rows_per_second == 0) return 0;
   bench.report.add_timings({best.timing});
-  bench.report.add_figure(fmt::format("mps_{}_per_second", label), best.rows_per_second, tried);
+  bench.report.add_figure(fmt::format("{}_{}_per_second", how, label), best.rows_per_second, tried);
   bench.show_news();
   return best.rows_per_second;
 }
@@ -67,15 +68,34 @@ Status run_pooled_under_mps(const Bench& bench) {
 
   Parts parts(bench);
   double best = 0;
-  for (const std::size_t count : std::set<std::size_t>{8, 16, 32, most}) {
+  for (const std::size_t count : std::set<std::size_t>{1, 2, 4, 8, 16, 32, most}) {
     if (count > most) continue;
-    const double rate = report_best_waiting(bench, parts, callers, count, 1);
+    const double rate = report_best_waiting(bench, parts, callers, "mps", count, 1);
     if (count == 8) compare_with_pooled(bench, "8", rate, "over MPS with 8 processes");
     best = std::max(best, rate);
   }
   for (const char* count : {"48", "256"}) compare_with_pooled(bench, count, best, "over MPS's best");
-  compare_with_pooled(bench, "48x8", report_best_waiting(bench, parts, callers, most, kCallRows.back()),
+  compare_with_pooled(bench, "48x8",
+                      report_best_waiting(bench, parts, callers, "mps", most, kCallRows.back()),
                       fmt::format("over MPS with {} processes", most));
+  return parts.outcome();
+}
+
+Status run_pooled_apart(const Bench& bench) {
+  if (bench.direct == nullptr) return {};
+  const auto questions = questions_file(bench);
+  GANTRY_TRY(questions);
+  Callers callers(bench, Peer::in_role("caller", {"apart", *questions, bench.shm.device().target,
+                                                  bench.daemon.folder()}));
+  Parts parts(bench);
+  // Each context takes half a GiB, so a smaller card holds fewer.
+  for (const std::size_t count : {1, 2, 4, 8, 16}) {
+    if (const Status grown = callers.grow_to(count, bench.limit(15s)); !grown.ok()) {
+      bench.report.add_gap(fmt::format("{} separate contexts", count), grown.message());
+      break;
+    }
+    report_best_waiting(bench, parts, callers, "apart", count, 1);
+  }
   return parts.outcome();
 }
 

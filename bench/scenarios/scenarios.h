@@ -14,6 +14,13 @@
 
 namespace gantry::bench {
 
+// What the scenarios of PyTorch networks are to measure.
+struct TorchOptions {
+  std::vector<std::string> networks{"tower", "compiled", "encoder", "bert"};
+  // Where exported networks are kept for the next run. If it is empty, they are not kept.
+  std::filesystem::path folder{};
+};
+
 struct Bench {
   Client& shm;
   Client& grpc;
@@ -27,6 +34,7 @@ struct Bench {
   bool quick;
   // Where the table is printed.
   std::FILE* table;
+  TorchOptions torch{};
 
   // Prints what the report has gained, for a scenario that should not keep its figures until it ends.
   void show_news() const {
@@ -100,6 +108,9 @@ Status run_model(const Bench& bench);
 Status run_pooled(const Bench& bench);
 Status run_infer(const Bench& bench);
 Status run_pooled_under_mps(const Bench& bench);
+Status run_pooled_apart(const Bench& bench);
+Status run_torch(const Bench& bench);
+Status run_torch_under_mps(const Bench& bench);
 Status run_python(const Bench& bench);
 Status run_recovery(const Bench& bench);
 

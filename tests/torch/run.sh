@@ -14,5 +14,5 @@ if [[ ${GANTRY_TEST_DEVICE:-} == host || ! -e /dev/nvidiactl ]] || ! "$python" -
 fi
 bin=$(realpath "$1")
 cd "$root/tests/torch"
-export PYTHONPATH=$root/client/python:$root/tests/python:$PWD${PYTHONPATH:+:$PYTHONPATH}
+export PYTHONPATH=$root/client/python:$root/tests/python:$root/bench/pytorch:$PWD${PYTHONPATH:+:$PYTHONPATH}
 PATH=$bin:$PATH PYTHONDONTWRITEBYTECODE=1 exec "$python" -m unittest "${@:2}"

@@ -59,8 +59,7 @@ class Networks(GantryTest):
         self.assertServes(*networks.tower(10, 128, 19))
 
     def test_a_compiled_tower(self):
-        network, example = networks.tower()
-        self.assertServes(torch.compile(network), example, sizes=(1, 8))
+        self.assertServes(*networks.compiled_tower(), sizes=(1, 8))
 
     def test_an_encoder(self):
         self.assertServes(*networks.encoder())
@@ -69,7 +68,8 @@ class Networks(GantryTest):
         self.assertServes(*networks.encoder(torch.bfloat16))
 
     def test_bert_has_its_range_checked(self):
-        self.assertServes(*networks.bert(), ranges={"ids": (0, 30521)})
+        network, ids = networks.bert()
+        self.assertServes(network, {"ids": ids}, ranges={"ids": (0, 30521)})
         Path("a.json").write_text(json.dumps({"steps": [{"call": "a", "inputs": {"ids": [30522] * 32}}]}))
         self.assertIn("OUT_OF_RANGE", self.gantry("run", "a.json", status=1))
 
@@ -102,7 +102,7 @@ print("once")
 gantry.export.export_torch(lambda x: net(x) + 1, "a.model", x)""")
         done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
         self.assertEqual((done.returncode, done.stdout.count("once")), (0, 1), done.stderr)
-        self.assertRegex(done.stdout, r"256 rows +[\d,]+ us\nWrote a.model: [\d.]+ MiB, for sm_")
+        self.assertRegex(done.stdout, r"256 rows +[\d,]+ us, .*\nWrote a.model: [\d.]+ MiB, for sm_")
 
 
 class Refusals(GantryTest):
