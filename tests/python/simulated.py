@@ -67,6 +67,9 @@ class Device:
     def fill(self, to, size, pattern, pattern_bytes):
         self.write(to, pattern.to_bytes(pattern_bytes, "little") * (size // pattern_bytes))
 
+    def record(self, work):
+        return work
+
     def transfer(self, node):
         for line in range(node.height):
             if node.pattern_bytes:
@@ -116,6 +119,7 @@ class Network:
     """A network.Network with the graph `nodes(rows, *inputs, *outputs, scratch, **tensors)` of addresses."""
 
     origin = None
+    twin = None
 
     def __init__(self, nodes, inputs=("x",), outputs=("y",), fixed=(), start=0x7F00_0000_0000, **tensors):
         """The tensors that `fixed` names cannot be moved."""
@@ -157,3 +161,6 @@ class Network:
 
     def read_variables(self, code):
         return {}
+
+    def waiting_twin(self, code, symbol):
+        return self.twin

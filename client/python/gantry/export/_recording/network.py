@@ -54,3 +54,6 @@ class Network(Protocol):
 
     def read_variables(self, code: Code) -> dict[str, bytes]:
         """Gives what Code.variables should hold now."""
+
+    def waiting_twin(self, code: Code, symbol: str) -> Code | None:
+        """Gives the code of that kernel as `early_start.with_wait` changes it, if its PTX is known."""

@@ -1,5 +1,10 @@
 """Replays a recorded model as the daemon would, and compares its answers with the network's own."""
 
+import contextlib
+import functools
+import statistics
+import time
+from collections.abc import Callable
 from typing import BinaryIO, Protocol
 
 import numpy as np
@@ -13,6 +18,12 @@ from .model import FIRST_PORT, SCRATCH, WEIGHTS, Case, CopyItem, FillItem, Item,
 # Bytes of this value make a NaN of every floating-point type.
 _POISON = 0xFF
 _PIECE_BYTES = 64 << 20
+_TIMED_PASSES = 21
+# A candidate is taken if its time is at most this part of the time that it is to beat.
+_CLEARLY_FASTER = 0.99
+
+# Runs all items of one size.
+Pass = Callable[[], None]
 
 
 class DeviceError(Exception):
@@ -33,16 +44,46 @@ class Device(Protocol):
     def launch(self, launch: Launch, params: list[bytes]) -> None:
         """Launches with `params` in place of the launch's own."""
 
+    def record(self, work: Pass) -> Pass:
+        """Makes a graph of the copies, fills and launches of `work`, which has run before.
+
+        The result replays that graph, and waits for its end.
+        """
+
 
 def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
-    """Raises ExportError unless every size gives the answers of its cases."""
-    replay = _Replay(recording.model, weights, device)
+    """Raises ExportError unless every size gives the answers of its cases.
+
+    It also puts each candidate that is faster and gives those answers in the model, and notes the times.
+    """
+    model = recording.model
+    replay = _Replay(model, weights, device)
+    graphs = {}
     for size, cases in recording.cases.items():
-        replay.spoil_scratch()
-        replay.check(size, cases[0])
+        graphs[size] = replay.rehearse(size, model.sizes[size], cases[0])
+        if size in recording.candidates:
+            with contextlib.suppress(ExportError):
+                graph = replay.rehearse(size, recording.candidates[size], cases[0])
+                for case in cases * _TIMED_PASSES:
+                    replay.check(size, graph, case)
+                seconds, to_beat = _time(graph, graphs[size])
+                if seconds <= _CLEARLY_FASTER * to_beat:
+                    model.sizes[size], graphs[size] = recording.candidates[size], graph
     for size, cases in sorted(recording.cases.items(), reverse=True):
         for case in cases[1:]:
-            replay.check(size, case)
+            replay.check(size, graphs[size], case)
+        (recording.seconds[size],) = _time(graphs[size])
+
+
+def _time(*graphs: Pass) -> list[float]:
+    """Gives the median seconds of each graph. The graphs take turns."""
+    times: list[list[float]] = [[] for _ in graphs]
+    for _ in range(_TIMED_PASSES):
+        for graph, own in zip(graphs, times, strict=True):
+            start = time.perf_counter()
+            graph()
+            own.append(time.perf_counter() - start)
+    return list(map(statistics.median, times))
 
 
 class _Replay:
@@ -56,10 +97,14 @@ class _Replay:
             device.write(self._bases[WEIGHTS] + offset, weights.read(_PIECE_BYTES))
         device.protect(self._bases[WEIGHTS])
 
-    def spoil_scratch(self) -> None:
+    def rehearse(self, size: int, items: list[Item], case: Case) -> Pass:
+        """Checks the items on scratch memory that is spoilt, and gives their graph."""
+        direct = functools.partial(self._run_all, items)
         self._device.fill(self._bases[SCRATCH], self._model.scratch_bytes, _POISON, 1)
+        self.check(size, direct, case)
+        return self._device.record(direct)
 
-    def check(self, size: int, case: Case) -> None:
+    def check(self, size: int, run: Pass, case: Case) -> None:
         outputs = self._model.outputs
         ports = self._bases[FIRST_PORT:]
         answers = list(zip(outputs, ports[len(case.inputs) :], strict=True))
@@ -68,8 +113,7 @@ class _Replay:
                 self._device.write(address, rows.tobytes())
             for port, address in answers:
                 self._device.fill(address, size * port.row_bytes, _POISON, 1)
-            for item in self._model.sizes[size]:
-                self._run(item)
+            run()
             got = [self._device.read(address, size * port.row_bytes) for port, address in answers]
         except DeviceError as error:
             raise ExportError(
@@ -91,6 +135,10 @@ class _Replay:
 
     def _address(self, place: Place) -> int:
         return self._bases[place.buffer] + place.offset
+
+    def _run_all(self, items: list[Item]) -> None:
+        for item in items:
+            self._run(item)
 
     def _run(self, item: Item) -> None:
         if isinstance(item, CopyItem):

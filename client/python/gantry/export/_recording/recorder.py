@@ -8,6 +8,7 @@ import numpy as np
 from .._call import ExportError
 from . import checks
 from .addresses import TO, Located, locate
+from .early_start import start_early
 from .graph import Launch, Span, Transfer
 from .layout import Layout
 from .model import Case, Model, Recording
@@ -68,7 +69,9 @@ def record(
         recording.cases[size] = [checks.make_case(capture, inputs) for inputs in cases]
         for case in recording.cases[size]:
             checks.check_telling(outputs, case)
-        recording.seconds[size] = capture.seconds()
+        recording.own_seconds[size] = capture.seconds()
+        if (early := start_early(model.sizes[size], network.waiting_twin)) != model.sizes[size]:
+            recording.candidates[size] = early
         sample_answers[size] = capture.run(repeat(sample, size))
 
     answer, model.tolerance = checks.choose_sample(outputs, sample_answers)

@@ -1,5 +1,6 @@
 """The child process that records a PyTorch network. It provides the protocols of `network`."""
 
+import contextlib
 import dataclasses
 import gc
 import os
@@ -15,20 +16,25 @@ import torch
 
 from .._call import ExportError
 from . import children
+from .cuda.assembler import assemble
 from .cuda.driver import read_memory
 from .cuda.modules import Modules
 from .cuda.nodes import read_graph
+from .early_start import with_wait
 from .graph import Code, Span
 from .model import Origin
 from .network import Memory
+from .proof import DeviceError
 from .recorder import record
 from .rows import Rows, repeat
 from .torch_request import Request
 from .torch_tensors import describe, name_outputs, to_array, to_tensor
+from .triton_cache import find_ptx
 
 # Libraries choose, compile and load their kernels in the first calls.
 _WARM_UP_CALLS = 3
 _TIMED_REPLAYS = 20
+_FIRST_WITH_PDL = (9, 0)
 # The allocator's records give this for memory that belongs to no graph.
 _NO_POOL = (0, 0)
 _LAYERS_THAT_TRAIN = (torch.nn.modules.batchnorm._NormBase, torch.nn.modules.dropout._DropoutNd)
@@ -128,6 +134,7 @@ class TorchNetwork:
     def __init__(self, request: Request, modules: Modules) -> None:
         self._request = request
         self.modules = modules
+        self._twins: dict[Code, Code | None] = {}
         # The inputs and outputs of all captures so far. They stay where they are, so that no two share an
         # address.
         self.port_tensors: list[Any] = []
@@ -179,6 +186,18 @@ class TorchNetwork:
 
     def read_variables(self, code: Code) -> dict[str, bytes]:
         return self.modules.changed_variables(code)
+
+    def waiting_twin(self, code: Code, symbol: str) -> Code | None:
+        if code not in self._twins:
+            self._twins[code] = None
+            ptx = (
+                find_ptx(code.data, symbol) if torch.cuda.get_device_capability() >= _FIRST_WITH_PDL else None
+            )
+            if ptx and (waiting := with_wait(ptx)):
+                # A driver can be older than Triton's PTX, and the kernel then stays as it is.
+                with contextlib.suppress(DeviceError):
+                    self._twins[code] = Code(assemble(waiting), code.variables)
+        return self._twins[code]
 
     def to_tensors(self, inputs: Rows) -> list[Any]:
         return [to_tensor(port, rows, "cuda") for port, rows in zip(self.inputs, inputs, strict=True)]

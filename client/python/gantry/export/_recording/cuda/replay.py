@@ -10,7 +10,7 @@ from cuda.bindings import nvrtc
 
 from .. import children
 from ..graph import Code, Launch
-from ..proof import prove
+from ..proof import Pass, prove
 from .driver import call, read_memory
 
 _DeviceAttribute = cu.CUdevice_attribute
@@ -78,6 +78,19 @@ class CudaDevice:
         config.attrs, config.numAttrs = attributes, len(attributes)
         pointers = (ctypes.c_char_p * len(params))(*params)
         call(cu.cuLaunchKernelEx, config, function, ctypes.addressof(pointers), 0)
+
+    def record(self, work: Pass) -> Pass:
+        call(
+            cu.cuStreamBeginCapture, self._stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        )
+        work()
+        graph = call(cu.cuGraphInstantiate, call(cu.cuStreamEndCapture, self._stream), 0)
+
+        def replay() -> None:
+            call(cu.cuGraphLaunch, graph, self._stream)
+            call(cu.cuStreamSynchronize, self._stream)
+
+        return replay
 
     def _place_on_gpu(self, location: Any) -> None:
         location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
@@ -161,11 +174,10 @@ def _compile(source: bytes, target: str) -> bytes:
 
 
 def _prove_in(folder: Path, gpu: int) -> None:
-    with (
-        (folder / children.RECORDING).open("rb") as recording,
-        (folder / children.WEIGHTS).open("rb") as weights,
-    ):
-        prove(pickle.load(recording), weights, CudaDevice(gpu))
+    recording = pickle.loads((folder / children.RECORDING).read_bytes())
+    with (folder / children.WEIGHTS).open("rb") as weights:
+        prove(recording, weights, CudaDevice(gpu))
+    (folder / children.RECORDING).write_bytes(pickle.dumps(recording))
 
 
 if __name__ == "__main__":
