@@ -121,8 +121,11 @@ Result<std::vector<Timing>> measure(std::span<const Contender> contenders, const
     const Contender& contender = contenders[i];
     for (std::size_t which = 0; which < records[i].size(); ++which) {
       Timing& timing = timings.emplace_back(records[i][which].samples.summary(contender.cases[which]));
-      if (records[i].size() == 1 && (contender.worker_seconds || !contender.replays))
+      if (records[i].size() == 1 && (contender.worker_seconds || !contender.replays)) {
+        timing.launcher_blocks = records[i][which].launcher;
         timing.launcher_us = percentile(records[i][which].launcher, 0.5);
+      }
+      if (!contender.ways.empty()) timing.way = contender.ways[which];
       if (!contender.replays) continue;
       const auto replayed = contender.replays(which);
       GANTRY_TRY(replayed);
@@ -130,6 +133,20 @@ Result<std::vector<Timing>> measure(std::span<const Contender> contenders, const
     }
   }
   return timings;
+}
+
+Result<std::size_t> find_fastest(std::span<const Contender> contenders) {
+  using namespace std::chrono_literals;
+  const auto timings = measure(contenders, {.rounds = 3, .warm_up = 1ms, .block = 4ms});
+  GANTRY_TRY(timings);
+  return static_cast<std::size_t>(std::ranges::min_element(*timings, {}, &Timing::median_us) -
+                                  timings->begin());
+}
+
+double paired_launcher_ratio(const Timing& timing, const Timing& over) {
+  std::vector<double> ratios(timing.launcher_blocks.size());
+  std::ranges::transform(timing.launcher_blocks, over.launcher_blocks, ratios.begin(), std::divides());
+  return percentile(ratios, 0.5);
 }
 
 }  // namespace gantry::bench

@@ -34,6 +34,8 @@ struct Contender {
   std::function<void(std::size_t)> refresh{};
   // The time that the daemon's worker has spent so far. For a contender of one case; it may be absent.
   std::function<Result<double>()> worker_seconds{};
+  // For a baseline that can be written in several ways, the way of each case. It may be empty.
+  std::vector<std::string> ways{};
 };
 
 // For Contender::replays.
@@ -45,6 +47,13 @@ struct Schedule {
   std::chrono::milliseconds warm_up, block;
   // Of idleness, before each timed run.
   std::chrono::milliseconds pause{};
+};
+
+// What a run of separate processes got done, and the CPUs that it kept busy.
+struct Load {
+  double per_second = 0;
+  double daemon_cpus = 0;
+  double client_cpus = 0;
 };
 
 struct Timing {
@@ -61,6 +70,11 @@ struct Timing {
   double launcher_us = 0;
   std::optional<bool> replayed{};
   double p999_us = 0;
+  std::optional<Load> load{};
+  // For a baseline that was tried in several ways, the one that counts.
+  std::string way{};
+  // The means behind `launcher_us`, one for each round.
+  std::vector<double> launcher_blocks{};
 };
 
 // In microseconds, one of each for every run.
@@ -74,5 +88,13 @@ struct Samples {
 
 // One timing for each case of each contender, in order.
 Result<std::vector<Timing>> measure(std::span<const Contender> contenders, const Schedule& schedule);
+
+// Gives the index of the fastest of contenders with one case each, after a short trial. The winner is then
+// measured afresh, so that a lucky trial does not count.
+Result<std::size_t> find_fastest(std::span<const Contender> contenders);
+
+// The median over the rounds of one timing's launcher time, divided by the other's in the same round. Both
+// are from one measure().
+double paired_launcher_ratio(const Timing& timing, const Timing& over);
 
 }  // namespace gantry::bench

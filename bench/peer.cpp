@@ -51,8 +51,8 @@ Result<std::string> Peer::hear(TimePoint deadline) {
   return line;
 }
 
-Result<Timing> Peer::hear_timing() {
-  const auto line = hear();
+Result<Timing> Peer::hear_timing(TimePoint deadline) {
+  const auto line = hear(deadline);
   GANTRY_TRY(line);
   Timing timing;
   std::istringstream words(*line);

@@ -22,7 +22,7 @@ class Peer {
   // Waits for the next line. UNAVAILABLE if the peer ends first, and DEADLINE_EXCEEDED if it is silent.
   Result<std::string> hear(TimePoint deadline = TimePoint::max());
   // A line of print_timing().
-  Result<Timing> hear_timing();
+  Result<Timing> hear_timing(TimePoint deadline = TimePoint::max());
 
  private:
   Peer(std::string name, Descriptor socket, Process process)

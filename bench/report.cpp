@@ -15,14 +15,19 @@ void Report::add_figure(std::string key, double value, std::string meaning) {
   figures_.push_back({std::move(key), value, std::move(meaning)});
 }
 
+void Report::add_figure(std::string key, const Spread& spread, std::string_view meaning) {
+  figures_.push_back(
+      {std::move(key), spread.value,
+       fmt::format("({:.3f} to {:.3f}: {}) {}", spread.low, spread.high, spread.meaning, meaning), spread});
+}
+
 void Report::add_ratio(std::string key, std::string_view timing, std::string_view over) {
   add_figure(std::move(key), (*this)[timing].median_us / (*this)[over].median_us,
              fmt::format("{} / {}", timing, over));
 }
 
-void Report::add_launcher_ratio(std::string key, std::string_view timing, std::string_view over) {
-  add_figure(std::move(key), (*this)[timing].launcher_us / (*this)[over].launcher_us,
-             fmt::format("{} / {}, in the thread that launches", timing, over));
+bool Report::has(std::string_view timing) const {
+  return std::ranges::count(timings_, timing, &Timing::name) > 0;
 }
 
 const Timing& Report::operator[](std::string_view name) const {
@@ -46,15 +51,20 @@ std::string Report::news() {
     return std::span(all).subspan(std::exchange(shown, all.size()));
   };
   std::string text;
-  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed, p999] :
-       unshown(timings_, timings_shown_)) {
-    text += fmt::format("{:<30} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.2f} {:>9} {:>8}", name, median, p99, most,
-                        issue, launcher > 0 ? fmt::format("{:.2f}", launcher) : "", samples);
-    if (replayed) text += *replayed ? "  yes" : "  no";
+  for (const Timing& timing : unshown(timings_, timings_shown_)) {
+    text +=
+        fmt::format("{:<30} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.2f} {:>9} {:>8}", timing.name, timing.median_us,
+                    timing.p99_us, timing.max_us, timing.issue_us,
+                    timing.launcher_us > 0 ? fmt::format("{:.2f}", timing.launcher_us) : "", timing.samples);
+    if (timing.replayed) text += *timing.replayed ? "  yes" : "  no";
+    if (timing.load)
+      text += fmt::format("  CPUs: daemon {:.3f}, clients {:.3f}", timing.load->daemon_cpus,
+                          timing.load->client_cpus);
+    if (!timing.way.empty()) text += "  " + timing.way;
     text += '\n';
   }
-  for (const auto& [key, value, meaning] : unshown(figures_, figures_shown_))
-    text += fmt::format("{:<30} {:>9.3f}  {}\n", key, value, meaning);
+  for (const Figure& figure : unshown(figures_, figures_shown_))
+    text += fmt::format("{:<30} {:>9.3f}  {}\n", figure.key, figure.value, figure.meaning);
   for (const auto& [what, why] : unshown(gaps_, gaps_shown_))
     text += fmt::format("Not measured: {}: {}\n", what, why);
   return text;
@@ -63,13 +73,27 @@ std::string Report::news() {
 std::string Report::json() const {
   nlohmann::ordered_json report;
   report["device"] = {{"kind", device_.kind}, {"name", device_.name}};
-  for (const Figure& figure : figures_) report[figure.key] = figure.value;
-  for (const auto& [name, samples, median, p99, issue, most, launcher, replayed, p999] : timings_) {
-    auto& time = report["times"][name];
-    time = {
-        {"median_us", median}, {"p99_us", p99}, {"max_us", most}, {"issue_us", issue}, {"samples", samples}};
-    if (launcher > 0) time["launcher_us"] = launcher;
-    if (replayed) time["replayed"] = *replayed;
+  for (const Figure& figure : figures_) {
+    report[figure.key] = figure.value;
+    if (!figure.spread) continue;
+    report[figure.key + "_low"] = figure.spread->low;
+    report[figure.key + "_high"] = figure.spread->high;
+  }
+  for (const Timing& timing : timings_) {
+    auto& time = report["times"][timing.name];
+    time = {{"median_us", timing.median_us},
+            {"p99_us", timing.p99_us},
+            {"max_us", timing.max_us},
+            {"issue_us", timing.issue_us},
+            {"samples", timing.samples}};
+    if (timing.launcher_us > 0) time["launcher_us"] = timing.launcher_us;
+    if (timing.replayed) time["replayed"] = *timing.replayed;
+    if (timing.load) {
+      time["per_second"] = timing.load->per_second;
+      time["daemon_cpus"] = timing.load->daemon_cpus;
+      time["client_cpus"] = timing.load->client_cpus;
+    }
+    if (!timing.way.empty()) time["way"] = timing.way;
   }
   for (const auto& [what, why] : gaps_) report["not_measured"][what] = why;
   return report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/measure.h"
+#include "bench/spread.h"
 #include "gantry/client.h"
 
 namespace gantry::bench {
@@ -18,12 +19,14 @@ class Report {
 
   void add_timings(const std::vector<Timing>& timings);
   void add_figure(std::string key, double value, std::string meaning);
-  // The quotient of two timings' medians, or of what they take of the thread that launches.
+  // The spread's ends get the keys KEY_low and KEY_high.
+  void add_figure(std::string key, const Spread& spread, std::string_view meaning);
+  // The quotient of two timings' medians.
   void add_ratio(std::string key, std::string_view timing, std::string_view over);
-  void add_launcher_ratio(std::string key, std::string_view timing, std::string_view over);
   // Something that this machine cannot measure, or that went wrong.
   void add_gap(std::string what, std::string why) { gaps_.emplace_back(std::move(what), std::move(why)); }
 
+  bool has(std::string_view timing) const;
   // The timing must have been added.
   const Timing& operator[](std::string_view name) const;
   // Gives nothing if no figure has the key.
@@ -40,6 +43,7 @@ class Report {
     std::string key;
     double value;
     std::string meaning;
+    std::optional<Spread> spread{};
   };
 
   DeviceInfo device_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "bench/direct/cuda_program.h"
@@ -23,6 +24,8 @@ class CudaDirect final : public Direct {
     gpu_ = device::cuda::describe_gpu(cu_, device_);
     GANTRY_TRY(cu_.check(cu_.cuDevicePrimaryCtxRetain(&context_, device_), "make a context"));
     GANTRY_TRY(adopt());
+    GANTRY_TRY(move_into(word_, allocate_pinned(sizeof(std::uint64_t))));
+    word().store(0);
     return cu_.check(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
   }
 
@@ -98,7 +101,18 @@ class CudaDirect final : public Direct {
     return cu_.check(cu_.cuEventSynchronize(idle_), "wait for the GPU");
   }
 
+  Status wait(Wait how) override {
+    if (how == Wait::kInDriver) return synchronize();
+    if (how == Wait::kBlocking) return sleep_until_idle();
+    GANTRY_TRY(signal(word_, ++signals_));
+    return watch_until([&] { return word().load() == signals_; }, how);
+  }
+
  private:
+  std::atomic_ref<std::uint64_t> word() const {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address_of(word_)));
+  }
+
   struct Loaded {
     CUfunction function = nullptr;
     int most_shared = 0;
@@ -127,6 +141,9 @@ class CudaDirect final : public Direct {
   CUcontext context_ = nullptr;
   CUstream stream_ = nullptr;
   CUevent idle_ = nullptr;
+  // The stream writes the count of signals to this pinned word.
+  BufferView word_;
+  std::uint64_t signals_ = 0;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "bench/direct/recording.h"
+#include "bench/direct/waiting.h"
 
 namespace gantry::bench {
 
@@ -63,6 +64,8 @@ class Direct {
   virtual Status synchronize() = 0;
   // Waits as synchronize() does, but gives up the CPU meanwhile.
   virtual Status sleep_until_idle() = 0;
+  // Waits in the given way for the work issued so far. To spin or yield, it has the stream write a word.
+  virtual Status wait(Wait how) = 0;
 };
 
 }  // namespace gantry::bench

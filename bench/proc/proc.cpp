@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -73,6 +74,19 @@ std::chrono::nanoseconds cpu_time(pid_t process) {
   timespec time{};
   if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+CpuMeter::CpuMeter(std::vector<pid_t> processes) : processes_(std::move(processes)) {
+  for (const pid_t process : processes_) before_.push_back(cpu_time(process));
+}
+
+double CpuMeter::cpus() const {
+  const std::chrono::duration<double> passed = std::chrono::steady_clock::now() - start_;
+  std::chrono::nanoseconds used{};
+  // The clock of a process that has gone reads zero.
+  for (std::size_t i = 0; i < processes_.size(); ++i)
+    used += std::max(cpu_time(processes_[i]), before_[i]) - before_[i];
+  return used / passed;
 }
 
 }  // namespace gantry::proc

@@ -22,7 +22,21 @@ std::uint64_t descriptors(pid_t process);
 std::uint64_t mappings(pid_t process, std::string_view text = "");
 // Memory that no file backs, with each shared page divided among the processes that have it.
 std::uint64_t proportional_kib(pid_t process);
-// Of all its threads.
+// Of all its threads, by the scheduler's clock. A thread that is running at the moment can be a tick behind,
+// and under gVisor the clock only counts ticks of 10 ms.
 std::chrono::nanoseconds cpu_time(pid_t process);
+
+// How many CPUs some processes have kept busy, on average, since the meter was made.
+class CpuMeter {
+ public:
+  explicit CpuMeter(std::vector<pid_t> processes);
+
+  double cpus() const;
+
+ private:
+  std::vector<pid_t> processes_;
+  std::vector<std::chrono::nanoseconds> before_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
 
 }  // namespace gantry::proc

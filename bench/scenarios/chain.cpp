@@ -12,10 +12,11 @@ Status run_chain(const Bench& bench) {
     entries.push_back(chain_through(bench.daemon, {.pdl = false}, "chain/shm/no_pdl"));
     entries.push_back(
         chain_through(bench.daemon, {.step = Chain::Step::kUnaware}, "chain/shm/inserted_wait"));
-    for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop, Launcher::kGraph}) {
+    for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop}) {
       entries.push_back(
           chain_in_process(*bench.direct, launcher, chain, fmt::format("chain/{}", to_string(launcher))));
     }
+    entries.push_back(chain_as_graph(*bench.direct, chain, "chain/graph"));
   }
   GANTRY_TRY(bench.race(entries));
 

@@ -57,16 +57,12 @@ Result<Contender> chain_through(const detail::LocalDaemon& daemon, const Chain& 
                                 const std::string& name) {
   auto contender = chain_through(daemon.options(), chain, name);
   GANTRY_TRY(contender);
-  contender->worker_seconds = [options = daemon.options()]() -> Result<double> {
-    const auto status = detail::get_status(options);
-    GANTRY_TRY(status);
-    return status->dispatch_seconds();
-  };
+  contender->worker_seconds = worker_clock(daemon);
   return contender;
 }
 
 Result<Contender> chain_in_process(Direct& direct, Launcher launcher, const Chain& chain,
-                                   const std::string& name) {
+                                   const std::string& name, Wait wait) {
   const auto x = direct.allocate(ChainRuns::kBufferElements * sizeof(float));
   GANTRY_TRY(x);
   const auto runs = std::make_shared<ChainRuns>(chain);
@@ -85,11 +81,31 @@ Result<Contender> chain_in_process(Direct& direct, Launcher launcher, const Chai
                      }
                      return program->issue();
                    },
-                   .wait = [&direct] { return direct.synchronize(); },
+                   .wait = [&direct, wait] { return direct.wait(wait); },
                    .check = [runs, x = *x, &direct](std::size_t) -> Status {
                      GANTRY_TRY(direct.read(x, std::as_writable_bytes(runs->values())));
                      return runs->check();
                    }};
+}
+
+Result<Contender> chain_as_graph(Direct& direct, const Chain& chain, const std::string& name) {
+  std::vector<Contender> graphs;
+  for (const Wait wait : kBusyWaits) {
+    GANTRY_TRY(
+        move_into(graphs.emplace_back(), chain_in_process(direct, Launcher::kGraph, chain, name, wait)));
+    graphs.back().ways.emplace_back(to_string(wait));
+  }
+  const auto fastest = find_fastest(graphs);
+  GANTRY_TRY(fastest);
+  return graphs[*fastest];
+}
+
+std::function<Result<double>()> worker_clock(const detail::LocalDaemon& daemon) {
+  return [options = daemon.options()]() -> Result<double> {
+    const auto status = detail::get_status(options);
+    GANTRY_TRY(status);
+    return status->dispatch_seconds();
+  };
 }
 
 }  // namespace gantry::bench

@@ -19,6 +19,11 @@ Result<Contender> chain_through(const detail::LocalDaemon& daemon, const Chain& 
                                 const std::string& name);
 // Of the chain's changes, it follows only `changing`.
 Result<Contender> chain_in_process(Direct& direct, Launcher launcher, const Chain& chain,
-                                   const std::string& name);
+                                   const std::string& name, Wait wait = Wait::kInDriver);
+// The same as a graph, with the fastest way of waiting.
+Result<Contender> chain_as_graph(Direct& direct, const Chain& chain, const std::string& name);
+
+// For Contender::worker_seconds.
+std::function<Result<double>()> worker_clock(const detail::LocalDaemon& daemon);
 
 }  // namespace gantry::bench

@@ -25,20 +25,22 @@ Status time_idleness(const Bench& bench) {
     clients.push_back(*client);
   }
   GANTRY_TRY(await_standby(*daemon));
-  std::this_thread::sleep_for(bench.span(200ms));
+  // What follows the clients' arrival and the standby's start is not idleness.
+  std::this_thread::sleep_for(bench.span(1s));
 
   const std::vector<pid_t> family = proc::family_of(daemon->process().pid());
-  const auto used = [&] {
-    Duration sum{};
-    for (const pid_t member : family) sum += proc::cpu_time(member);
-    return sum;
-  };
-  const Duration before = used();
-  const TimePoint start = Clock::now();
-  std::this_thread::sleep_for(bench.span(2s));
+  const proc::CpuMeter supervisor({daemon->process().pid()});
+  // The daemon has timers of one second, so a window of that length holds the same work each time.
+  std::vector<double> percents(5);
+  for (double& percent : percents) {
+    const proc::CpuMeter meter(family);
+    std::this_thread::sleep_for(bench.span(1s));
+    percent = 100 * meter.cpus();
+  }
   bench.report.add_figure(
-      "idle_cpu_percent", 100.0 * (used() - before) / (Clock::now() - start),
-      fmt::format("of one CPU, by {} processes with {} idle clients", family.size(), kIdleClients));
+      "idle_cpu_percent", mean_and_interval(percents),
+      fmt::format("of one CPU, by {} processes with {} idle clients; the supervisor: {:.3f}", family.size(),
+                  kIdleClients, 100 * supervisor.cpus()));
   return {};
 }
 
@@ -49,7 +51,7 @@ Status time_waking(Bench bench) {
   std::vector entries{chain_through(bench.shm, {}, "after_idle/shm")};
   if (bench.direct != nullptr) {
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, {}, "after_idle/loop"));
-    entries.push_back(chain_in_process(*bench.direct, Launcher::kGraph, {}, "after_idle/graph"));
+    entries.push_back(chain_as_graph(*bench.direct, {}, "after_idle/graph"));
   }
   GANTRY_TRY(bench.race(entries));
   bench.report.add_figure("after_idle_us", bench.report["after_idle/shm"].median_us,

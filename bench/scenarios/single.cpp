@@ -9,7 +9,7 @@ Status run_single(const Bench& bench) {
   std::vector entries{chain_through(bench.daemon, one, "single/shm")};
   if (bench.direct != nullptr) {
     entries.push_back(chain_in_process(*bench.direct, Launcher::kLoop, one, "single/driver"));
-    entries.push_back(chain_in_process(*bench.direct, Launcher::kGraph, one, "single/graph"));
+    entries.push_back(chain_as_graph(*bench.direct, one, "single/graph"));
   }
   GANTRY_TRY(bench.race(entries));
   if (bench.direct != nullptr) bench.report.add_ratio("single_vs_driver", "single/shm", "single/driver");
