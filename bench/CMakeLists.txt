@@ -19,6 +19,7 @@ add_library(gantry_bench STATIC
   scenarios/chain_runs.cpp
   scenarios/chain_work.cpp
   scenarios/copy.cpp
+  scenarios/crowd.cpp
   scenarios/dispatch.cpp
   scenarios/echo.cpp
   scenarios/echo_roles.cpp
@@ -32,6 +33,7 @@ add_library(gantry_bench STATIC
   scenarios/inspect.cpp
   scenarios/matmul.cpp
   scenarios/miss.cpp
+  scenarios/mixed.cpp
   scenarios/model.cpp
   scenarios/neighbours.cpp
   scenarios/patched.cpp
@@ -44,9 +46,12 @@ add_library(gantry_bench STATIC
   scenarios/scale.cpp
   scenarios/single.cpp
   scenarios/site.cpp
-  scenarios/tenants.cpp
+  scenarios/tick.cpp
   scenarios/torch.cpp
-  scenarios/varying.cpp)
+  scenarios/varying.cpp
+  tenants/orders.cpp
+  tenants/tenant_role.cpp
+  tenants/tenants.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol
   PRIVATE gantry_compile gantry_game gantry_proc gantry_proto_grpc gantry_proto_inference gantry_worker_core

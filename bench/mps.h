@@ -15,6 +15,8 @@ class Mps {
   Mps(Mps&&) = default;
   ~Mps();
 
+  // The control daemon, whose child is the server.
+  pid_t pid() const { return control_.pid(); }
   // The command, as a client of this instance.
   std::vector<std::string> wrap(const std::vector<std::string>& command) const;
 
