@@ -1,4 +1,4 @@
-"""Networks of the kinds that game servers run, with random weights. The tests of export_torch use them too."""
+"""Networks of the kinds that game servers run, with random weights. The exporter's tests use them too."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -111,9 +111,6 @@ class Capture:
         answers = self.memory.ports[len(inputs) :]
         return [np.frombuffer(device.read(*span), np.float32).reshape(-1, WIDTH) for span in answers]
 
-    def seconds(self):
-        return 1e-6 * self.size
-
 
 class Network:
     """A network.Network with the graph `nodes(rows, *inputs, *outputs, scratch, **tensors)` of addresses."""

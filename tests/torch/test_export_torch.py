@@ -102,7 +102,7 @@ print("once")
 gantry.export.export_torch(lambda x: net(x) + 1, "a.model", x)""")
         done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
         self.assertEqual((done.returncode, done.stdout.count("once")), (0, 1), done.stderr)
-        self.assertRegex(done.stdout, r"256 rows +[\d,]+ us, .*\nWrote a.model: [\d.]+ MiB, for sm_")
+        self.assertRegex(done.stdout, r"256 rows +[\d,]+ us\nWrote a.model: [\d.]+ MiB, for sm_")
 
 
 class Refusals(GantryTest):

@@ -76,10 +76,7 @@ def export_torch(
             recording = pickle.load(saved)
             write_model(recording.model, weights, file)
     for size, seconds in sorted(recording.seconds.items()):
-        print(
-            f"{size:>6} {'row ' if size == 1 else 'rows'} {seconds * 1e6:>9,.0f} us, and "
-            f"{recording.own_seconds[size] * 1e6:,.0f} in PyTorch's graph"
-        )
+        print(f"{size:>6} {'row ' if size == 1 else 'rows'} {seconds * 1e6:>9,.0f} us")
     print(
         f"Wrote {os.fspath(path)}: {os.path.getsize(path) / 2**20:.1f} MiB, for "
         f"{recording.model.origin.architecture}"

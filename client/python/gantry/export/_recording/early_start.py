@@ -13,7 +13,7 @@ _WAIT = "\n\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;"
 
 
 def with_wait(ptx: str) -> str | None:
-    """Has each kernel of the PTX begin by waiting for the launch ahead. Gives None if they use PDL already."""
+    """Has each kernel begin by waiting for the launch ahead. Gives None for PTX that uses PDL already."""
     if "griddepcontrol" in ptx:
         return None
     # The assembler may move a load that is marked as not coherent above the wait.

@@ -97,9 +97,4 @@ class Recording:
     cases: dict[int, list[Case]] = field(default_factory=dict)  # By size.
     # For some sizes, other items that may be faster. The proof takes them if they are, and if they are right.
     candidates: dict[int, list[Item]] = field(default_factory=dict)
-    own_seconds: dict[int, float] = field(
-        default_factory=dict
-    )  # The time of the network's own graph, by size.
-    seconds: dict[int, float] = field(
-        default_factory=dict
-    )  # The time of the model's, which the proof measures.
+    seconds: dict[int, float] = field(default_factory=dict)  # By size. The proof measures them.

@@ -29,9 +29,6 @@ class Capture(Protocol):
     def run(self, inputs: Rows) -> Rows:
         """Replays the graph."""
 
-    def seconds(self) -> float:
-        """Measures how long a replay takes."""
-
 
 class Network(Protocol):
     inputs: list[Port]

@@ -19,8 +19,6 @@ from .model import FIRST_PORT, SCRATCH, WEIGHTS, Case, CopyItem, FillItem, Item,
 _POISON = 0xFF
 _PIECE_BYTES = 64 << 20
 _TIMED_PASSES = 21
-# A candidate is taken if its time is at most this part of the time that it is to beat.
-_CLEARLY_FASTER = 0.99
 
 # Runs all items of one size.
 Pass = Callable[[], None]
@@ -67,7 +65,7 @@ def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
                 for case in cases * _TIMED_PASSES:
                     replay.check(size, graph, case)
                 seconds, to_beat = _time(graph, graphs[size])
-                if seconds <= _CLEARLY_FASTER * to_beat:
+                if seconds < to_beat:
                     model.sizes[size], graphs[size] = recording.candidates[size], graph
     for size, cases in sorted(recording.cases.items(), reverse=True):
         for case in cases[1:]:

@@ -69,7 +69,6 @@ def record(
         recording.cases[size] = [checks.make_case(capture, inputs) for inputs in cases]
         for case in recording.cases[size]:
             checks.check_telling(outputs, case)
-        recording.own_seconds[size] = capture.seconds()
         if (early := start_early(model.sizes[size], network.waiting_twin)) != model.sizes[size]:
             recording.candidates[size] = early
         sample_answers[size] = capture.run(repeat(sample, size))

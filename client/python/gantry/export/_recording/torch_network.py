@@ -5,9 +5,7 @@ import dataclasses
 import gc
 import os
 import pickle
-import statistics
 import sys
-import time
 import traceback
 from pathlib import Path
 from typing import Any
@@ -33,7 +31,6 @@ from .triton_cache import find_ptx
 
 # Libraries choose, compile and load their kernels in the first calls.
 _WARM_UP_CALLS = 3
-_TIMED_REPLAYS = 20
 _FIRST_WITH_PDL = (9, 0)
 # The allocator's records give this for memory that belongs to no graph.
 _NO_POOL = (0, 0)
@@ -82,15 +79,6 @@ class TorchCapture:
             tensor.copy_(to_tensor(port, rows, "cpu"))
         self._graph.replay()
         return [to_array(tensor) for tensor in self._outputs]
-
-    def seconds(self) -> float:
-        times = []
-        for _ in range(_TIMED_REPLAYS):
-            start = time.perf_counter()
-            self._graph.replay()
-            torch.cuda.synchronize()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times)
 
     def _capture(self, network: "TorchNetwork", size: int) -> Any:
         graph = torch.cuda.CUDAGraph(keep_graph=True)
