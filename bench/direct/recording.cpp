@@ -1,11 +1,24 @@
 #include "bench/direct/recording.h"
 
+#include <algorithm>
+
 #include "common/errors.h"
 #include "common/hint.h"
 #include "common/signature.h"
 
 namespace gantry::bench {
 namespace {
+
+constexpr std::string_view kCopyCode = R"(
+__global__ void copy_bytes(char* to, const char* from, int size) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const int words = size / 16;
+  for (int i = thread; i < words; i += gridDim.x * blockDim.x)
+    reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
+  if (thread < size % 16) to[16 * words + thread] = from[16 * words + thread];
+})";
 
 void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {
   kernel.set_code(spec.code);
@@ -27,6 +40,19 @@ std::uint64_t key_value(const RecordedLaunch& launch, const Param& param, std::u
 }
 
 }  // namespace
+
+void Recording::copy_by_kernel(BufferView from, BufferView to) {
+  static const KernelSpec kCopy{.code = std::string(kCopyCode),
+                                .entry = "copy_bytes",
+                                .params = {"ptr to", "ptr from", "i32 size"},
+                                .dynamic = {"size"}};
+  constexpr std::uint32_t kThreads = 256;
+  // As many blocks as the daemon's copies have, which keep the bus busy.
+  const auto blocks = static_cast<std::uint32_t>(std::min<std::uint64_t>(from.size / 16 / kThreads + 1, 64));
+  const bool overlaps = !items_.empty();
+  launch(kCopy, to, from, static_cast<int>(from.size)).grid(blocks).block(kThreads).pdl(overlaps);
+  after_copy_kernel_ = true;
+}
 
 Result<ResolvedLaunch> resolve(const RecordedLaunch& launch, const std::string& target) {
   const auto signature = Signature::parse(launch.kernel->params, launch.kernel->dynamic);

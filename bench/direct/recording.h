@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -59,9 +60,14 @@ class Recording {
 
   template <typename... Args>
   Details launch(const KernelSpec& kernel, const Args&... args) {
-    return Details(std::get<RecordedLaunch>(items_.emplace_back(RecordedLaunch{&kernel, {number(args)...}})));
+    const RecordedLaunch added{
+        .kernel = &kernel, .args = {number(args)...}, .overlaps = std::exchange(after_copy_kernel_, false)};
+    return Details(std::get<RecordedLaunch>(items_.emplace_back(added)));
   }
   void copy(BufferView from, BufferView to) { items_.emplace_back(RecordedCopy{from, to}); }
+  // Copies with a kernel, between addresses that are multiples of 16. The kernel has PDL on both sides, so
+  // the next launch must wait for it before it reads what was copied.
+  void copy_by_kernel(BufferView from, BufferView to);
 
   const std::vector<Item>& items() const { return items_; }
 
@@ -71,6 +77,7 @@ class Recording {
   static Number number(float value) { return double{value}; }
 
   std::vector<Item> items_;
+  bool after_copy_kernel_ = false;
 };
 
 struct ResolvedLaunch {

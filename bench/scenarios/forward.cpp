@@ -9,12 +9,12 @@ namespace gantry::bench {
 namespace {
 
 Status run_hopping(Bench bench, const example::Network& network, const example::Memory& memory,
-                   example::Checker& checker) {
+                   example::Checker& checker, std::span<const PassWay> ways) {
   const Passes passes{"hopping", network.ladder(), checker};
   // The top rung takes most of each lap.
   bench.schedule.block *= 4;
   GANTRY_TRY(bench.race({forward_through(bench.shm, network, passes, "shm"),
-                         forward_in_process(*bench.direct, Launcher::kGraph, memory, passes)}));
+                         forward_in_process(*bench.direct, Launcher::kGraph, memory, passes, ways)}));
 
   // A ratio of total times would hide the low rungs, where the daemon's cost shows.
   double product = 1;
@@ -48,6 +48,7 @@ Status run_forward(const Bench& bench) {
       bench.quick ? PlainPasses() : PlainPasses::build(bench.shm, *over_shm, PlainPasses::Without::kHints);
   GANTRY_TRY(no_hints);
 
+  std::vector<PassWay> ways;
   Bench each = bench;
   each.schedule.rounds = std::min(bench.schedule.rounds, 3);
   for (const example::Rung& rung : over_shm->ladder()) {
@@ -59,16 +60,19 @@ Status run_forward(const Bench& bench) {
     if (!bench.quick)
       entries.emplace_back(forward_through(bench.shm, *over_shm, passes, "no_hints", no_hints->batches));
     if (bench.direct != nullptr) {
-      for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop, Launcher::kGraph}) {
+      for (const Launcher launcher : {Launcher::kLoop, Launcher::kPdlLoop}) {
         entries.push_back(forward_in_process(*bench.direct, launcher, *memory, passes));
       }
+      GANTRY_TRY(move_into(ways.emplace_back(), fastest_graph_way(*bench.direct, *memory, passes)));
+      entries.push_back(
+          forward_in_process(*bench.direct, Launcher::kGraph, *memory, passes, {&ways.back(), 1}));
     }
     GANTRY_TRY(each.race(entries));
     if (bench.direct == nullptr) continue;
     bench.report.add_ratio(fmt::format("forward_speedup_{}", rung.positions), passes.name(rung, "loop"),
                            passes.name(rung, "shm"));
   }
-  return bench.direct != nullptr ? run_hopping(bench, *over_shm, *memory, checker) : Status();
+  return bench.direct != nullptr ? run_hopping(bench, *over_shm, *memory, checker, ways) : Status();
 }
 
 }  // namespace gantry::bench

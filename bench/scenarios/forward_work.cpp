@@ -79,23 +79,47 @@ Contender forward_through(Client& client, const example::Network& network, const
 }
 
 Result<Contender> forward_in_process(Direct& direct, Launcher launcher, const example::Memory& memory,
-                                     const Passes& passes) {
+                                     const Passes& passes, std::span<const PassWay> ways) {
+  struct State {
+    std::vector<PassWay> ways;
+    std::vector<std::unique_ptr<Program>> programs{};
+    PassWay issued{};
+    AwaitedOutputs outputs{};
+  };
+  const auto state = std::make_shared<State>(State{{ways.begin(), ways.end()}});
+  state->ways.resize(passes.rungs.size());
   const auto kernels = example::kernel_specs();
-  std::vector<std::shared_ptr<Program>> programs;
-  for (const example::Rung& rung : passes.rungs) {
-    Recording recording;
-    example::add_forward_pass(recording, kernels, memory, rung);
-    auto program = direct.prepare(recording, launcher);
-    GANTRY_TRY(program);
-    programs.push_back(std::move(*program));
+  for (std::size_t i = 0; i < passes.rungs.size(); ++i) {
+    const Recording pass = record_pass(kernels, memory, passes.rungs[i], state->ways[i].copies);
+    GANTRY_TRY(move_into(state->programs.emplace_back(), direct.prepare(pass, launcher)));
   }
   Contender contender =
       checked(passes, to_string(launcher), reinterpret_cast<Position*>(address_of(memory.host_positions)),
               reinterpret_cast<Evaluation*>(address_of(memory.host_evaluations)),
               [&](auto poison) { return direct.write(memory.evaluations, std::as_bytes(poison)); });
-  contender.issue = [programs](std::size_t i) { return programs[i]->issue(); };
-  contender.wait = [&direct] { return direct.synchronize(); };
+  for (const PassWay& way : ways) contender.ways.push_back(way.name());
+  contender.issue = [state, rungs = passes.rungs, outputs = memory.host_evaluations](std::size_t i) {
+    state->issued = state->ways[i];
+    if (state->issued.on_outputs) state->outputs.expect(outputs, rungs[i].positions);
+    return state->programs[i]->issue();
+  };
+  contender.wait = [state, &direct] {
+    if (!state->issued.on_outputs) return direct.wait(state->issued.wait);
+    return watch_until([&] { return state->outputs.arrived(); }, state->issued.wait);
+  };
   return contender;
+}
+
+Result<PassWay> fastest_graph_way(Direct& direct, const example::Memory& memory, const Passes& one_rung) {
+  std::vector<Contender> graphs;
+  for (const PassWay& way : kLoneWays) {
+    GANTRY_TRY(move_into(graphs.emplace_back(),
+                         forward_in_process(direct, Launcher::kGraph, memory, one_rung, {&way, 1})));
+    graphs.back().cases[0] += " with " + way.name();
+  }
+  const auto fastest = find_fastest(graphs);
+  GANTRY_TRY(fastest);
+  return kLoneWays[*fastest];
 }
 
 }  // namespace gantry::bench

@@ -9,6 +9,7 @@
 
 #include "bench/direct/direct.h"
 #include "bench/measure.h"
+#include "bench/scenarios/pass_way.h"
 #include "client/examples/checker.h"
 #include "client/examples/network.h"
 
@@ -29,7 +30,10 @@ Result<example::Memory> allocate_network(Direct& direct, const example::Weights&
 // `batches` has one for each of the network's rungs, or is empty for the network's own.
 Contender forward_through(Client& client, const example::Network& network, const Passes& passes,
                           std::string_view how, std::span<const Batch> batches = {});
+// `ways` has one for each of the rungs, or is empty for the driver's copies and its wait.
 Result<Contender> forward_in_process(Direct& direct, Launcher launcher, const example::Memory& memory,
-                                     const Passes& passes);
+                                     const Passes& passes, std::span<const PassWay> ways = {});
+// Tries the ways of running one rung as a graph.
+Result<PassWay> fastest_graph_way(Direct& direct, const example::Memory& memory, const Passes& one_rung);
 
 }  // namespace gantry::bench

@@ -7,6 +7,7 @@
 
 #include "bench/mps.h"
 #include "bench/peer.h"
+#include "bench/scenarios/pass_way.h"
 #include "bench/scenarios/scenarios.h"
 #include "client/examples/game/batched.h"
 #include "client/examples/game/connection.h"
@@ -59,7 +60,7 @@ class ServerFarm {
 
   Status await() {
     for (Peer& server : servers_) {
-      const auto address = server.hear();
+      const auto address = server.hear(Clock::now() + bench_.limit(std::chrono::seconds(60)));
       GANTRY_TRY(address);
       addresses_.push_back(*address);
     }
@@ -76,48 +77,83 @@ class ServerFarm {
           std::launch::async, [server = std::move(connection).value()] { return play_for_ever(*server); }));
     }
     std::this_thread::sleep_for(bench_.span(100ms));
-    const auto before = counts();
-    GANTRY_TRY(before);
-    const TimePoint start = Clock::now();
-    TimePoint end;
-    Result<BatcherCounts> after = before;
-    while (after->requests == before->requests) {
-      std::this_thread::sleep_for(bench_.span(400ms));
-      after = counts();
-      end = Clock::now();
-      GANTRY_TRY(after);
-      for (auto& player : players_) {
-        if (player.wait_for(0s) == std::future_status::ready) return within("a player", player.get());
-      }
+    const bool in_process = how_ == "contexts" || how_ == "mps";
+    if (in_process) GANTRY_TRY(choose_way());
+
+    std::vector<double> rates;
+    Sample last;
+    while (rates.size() < (bench_.direct != nullptr ? 5U : 2U)) {
+      GANTRY_TRY(move_into(last, sample(250ms)));
+      rates.push_back(last.rate);
     }
-    const auto requests = static_cast<double>(after->requests - before->requests);
-    const auto batches = static_cast<double>(after->batches - before->batches);
-    const double padding = static_cast<double>(after->padding - before->padding) / batches;
-    bench_.report.add_figure(
-        fmt::format("game_{}_{}", name, how_), requests / std::chrono::duration<double>(end - start).count(),
-        fmt::format("evaluations a second; games: {}; {}", players_.size(),
-                    how_ == "model" ? fmt::format("a call: {:.0f}", requests / batches)
-                                    : fmt::format("a batch: {:.0f}, and {:.0f} of padding",
-                                                  requests / batches, padding)));
+    const std::string batches =
+        how_ == "model" ? fmt::format("a call: {:.0f}", last.batch)
+                        : fmt::format("a batch: {:.0f}, and {:.0f} of padding", last.batch, last.padding);
+    bench_.report.add_figure(fmt::format("game_{}_{}", name, how_), median_and_range(rates),
+                             fmt::format("evaluations a second; games: {}; {}{}", players_.size(), batches,
+                                         in_process ? "; " + kServerWays[way_].name() : ""));
+    bench_.show_news();
     return {};
   }
 
   // The servers end side by side, and their players with them.
   void close() {
     for (Peer& server : servers_) static_cast<void>(server.say("end"));
+    const TimePoint deadline = Clock::now() + bench_.limit(std::chrono::seconds(10));
     for (Peer& server : servers_) {
-      while (server.hear().ok()) continue;
+      while (server.hear(deadline).ok()) continue;
     }
     servers_.clear();
     players_.clear();
   }
 
  private:
+  struct Sample {
+    // Evaluations a second, and the mean requests and padding of a batch.
+    double rate = 0, batch = 0, padding = 0;
+  };
+
+  // It lasts longer if nothing has been evaluated by then.
+  Result<Sample> sample(Duration length) {
+    using namespace std::chrono_literals;
+    const auto before = counts();
+    GANTRY_TRY(before);
+    const TimePoint start = Clock::now();
+    BatcherCounts after = *before;
+    while (after.requests == before->requests) {
+      if (Clock::now() > start + bench_.limit(5s))
+        return Status(Code::kDeadlineExceeded, "the servers evaluate nothing");
+      std::this_thread::sleep_for(bench_.span(length));
+      GANTRY_TRY(move_into(after, counts()));
+    }
+    const std::chrono::duration<double> passed = Clock::now() - start;
+    for (auto& player : players_) {
+      if (player.wait_for(0s) == std::future_status::ready) return within("a player", player.get());
+    }
+    const auto requests = static_cast<double>(after.requests - before->requests);
+    const auto batches = static_cast<double>(after.batches - before->batches);
+    return Sample{requests / passed.count(), requests / batches,
+                  static_cast<double>(after.padding - before->padding) / batches};
+  }
+
+  // Each way has two turns, in opposite orders, so that the course of the games favours none.
+  Status choose_way() {
+    std::array<double, kServerWays.size()> rates{};
+    for (std::size_t turn = 0; turn < 2 * rates.size(); ++turn) {
+      way_ = std::min(turn, 2 * rates.size() - 1 - turn);
+      const auto trial = sample(std::chrono::milliseconds(50));
+      GANTRY_TRY(trial);
+      rates[way_] += trial->rate;
+    }
+    way_ = std::ranges::max_element(rates) - rates.begin();
+    return {};
+  }
+
   Result<BatcherCounts> counts() {
-    for (Peer& server : servers_) GANTRY_TRY(server.say("counts"));
+    for (Peer& server : servers_) GANTRY_TRY(server.say(fmt::format("counts {}", way_)));
     BatcherCounts sum;
     for (Peer& server : servers_) {
-      const auto line = server.hear();
+      const auto line = server.hear(Clock::now() + bench_.limit(std::chrono::seconds(5)));
       GANTRY_TRY(line);
       BatcherCounts own;
       std::istringstream(*line) >> own.batches >> own.requests >> own.padding;
@@ -129,6 +165,8 @@ class ServerFarm {
   const Bench& bench_;
   std::string how_;
   std::size_t games_ = 0;
+  // The index in kServerWays, for servers that launch in process.
+  std::size_t way_ = 0;
   std::vector<Peer> servers_;
   std::vector<std::string> addresses_;
   std::vector<std::future<Status>> players_;

@@ -15,11 +15,13 @@
 namespace gantry::bench {
 namespace {
 
-// A graph for each slot and rung, and a word in pinned memory that the stream writes after each batch.
+// A graph for each slot, rung and way of copying. Each batch runs in the way of kServerWays that `way` then
+// names.
 class GraphRunner final : public detail::BatchRunner {
  public:
-  GraphRunner(Direct& direct, const example::Weights& weights, std::vector<std::size_t> ladder)
-      : direct_(direct), weights_(weights), ladder_(std::move(ladder)) {}
+  GraphRunner(Direct& direct, const example::Weights& weights, std::vector<std::size_t> ladder,
+              const std::atomic<std::size_t>& way)
+      : direct_(direct), weights_(weights), ladder_(std::move(ladder)), way_(way) {}
 
   Status load() override {
     auto memory = allocate_network(direct_, weights_, ladder_.back());
@@ -40,15 +42,15 @@ class GraphRunner final : public detail::BatchRunner {
         GANTRY_TRY(pinned);
         *view = *pinned;
       }
-      slot.ended().store(0);
+      slot.word().store(0);
       memory->host_positions = slot.inputs;
       memory->host_evaluations = slot.outputs;
-      for (const std::size_t rung : ladder_) {
-        Recording pass;
-        example::add_forward_pass(pass, kernels, *memory, example::rung_of(rung, direct_.max_shared_bytes()));
-        auto graph = direct_.prepare(pass, Launcher::kGraph);
-        GANTRY_TRY(graph);
-        slot.graphs.push_back(std::move(graph).value());
+      for (const PassWay& way : kServerWays) {
+        for (auto& graphs = slot.graphs[way.copies]; graphs.size() < ladder_.size();) {
+          const auto rung = example::rung_of(ladder_[graphs.size()], direct_.max_shared_bytes());
+          const Recording pass = record_pass(kernels, *memory, rung, way.copies);
+          GANTRY_TRY(move_into(graphs.emplace_back(), direct_.prepare(pass, Launcher::kGraph)));
+        }
       }
     }
     return direct_.synchronize();
@@ -64,21 +66,25 @@ class GraphRunner final : public detail::BatchRunner {
   void start(std::size_t slot, std::size_t step) override {
     Slot& used = slots_[slot];
     used.status = std::exchange(adopted_, true) ? Status() : direct_.adopt();
-    if (used.status.ok()) used.status = used.graphs[step]->issue();
-    if (used.status.ok()) used.status = direct_.signal(used.signal, ++used.started);
+    used.way = kServerWays.at(way_.load());
+    if (used.way.on_outputs) used.awaited.expect(used.outputs, ladder_[step]);
+    if (used.status.ok()) used.status = used.graphs[used.way.copies][step]->issue();
+    if (used.status.ok() && !used.way.on_outputs) used.status = direct_.signal(used.signal, ++used.started);
     used.overdue = Clock::now() + std::chrono::seconds(1);
   }
 
   std::optional<Ending> poll(std::size_t slot) override {
     Slot& used = slots_[slot];
-    if (!used.status.ok() || used.ended().load() == used.started) return Ending{used.status};
+    const bool ended = used.way.on_outputs ? used.awaited.arrived() : used.word().load() == used.started;
+    if (ended || !used.status.ok()) return Ending{used.status};
     // After a fault no signal comes.
     if (Clock::now() > used.overdue) return Ending{direct_.synchronize()};
+    pause_for(used.way.wait);
     return std::nullopt;
   }
 
   Ending wait(std::size_t slot) override {
-    for (;; relax()) {
+    for (;;) {
       if (auto ending = poll(slot)) return *ending;
     }
   }
@@ -88,12 +94,14 @@ class GraphRunner final : public detail::BatchRunner {
  private:
   struct Slot {
     BufferView inputs, outputs, signal;
-    std::vector<std::unique_ptr<Program>> graphs;
+    std::map<Copies, std::vector<std::unique_ptr<Program>>> graphs;
+    PassWay way;
+    AwaitedOutputs awaited;
     std::uint64_t started = 0;
     Status status;
     TimePoint overdue;
 
-    std::atomic_ref<std::uint64_t> ended() const {
+    std::atomic_ref<std::uint64_t> word() const {
       return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address_of(signal)));
     }
   };
@@ -101,6 +109,7 @@ class GraphRunner final : public detail::BatchRunner {
   Direct& direct_;
   const example::Weights& weights_;
   std::vector<std::size_t> ladder_;
+  const std::atomic<std::size_t>& way_;
   std::array<Slot, detail::kBatchSlots> slots_;
   // By the batcher's thread.
   bool adopted_ = false;
@@ -108,10 +117,11 @@ class GraphRunner final : public detail::BatchRunner {
 
 Result<std::unique_ptr<example::Evaluator>> evaluate_in_process(Direct& direct,
                                                                 const example::Weights& weights,
-                                                                std::size_t max_batch) {
+                                                                std::size_t max_batch,
+                                                                const std::atomic<std::size_t>& way) {
   const BatcherOptions options{.ladder = example::game_ladder(max_batch)};
   auto queue =
-      detail::start_batch_queue(options, std::make_unique<GraphRunner>(direct, weights, options.ladder),
+      detail::start_batch_queue(options, std::make_unique<GraphRunner>(direct, weights, options.ladder, way),
                                 {sizeof(example::Position), sizeof(example::Evaluation)});
   GANTRY_TRY(queue);
   return example::evaluator_of(example::PositionBatcher(std::move(queue).value()));
@@ -126,8 +136,7 @@ Result<std::unique_ptr<example::Evaluator>> evaluate_in_daemon(const std::string
   return example::start_pooled_evaluator(options);
 }
 
-Status check_evaluator(example::Evaluator& evaluator, const example::Weights& weights, std::size_t count) {
-  example::Checker checker(weights, 1, 1);
+Status check_evaluator(example::Evaluator& evaluator, example::Checker& checker, std::size_t count) {
   std::vector<example::Position> positions(count);
   std::vector<example::Evaluation> evaluations(count);
   checker.deal(positions, evaluations);
@@ -149,7 +158,7 @@ Status check_evaluator(example::Evaluator& evaluator, const example::Weights& we
 
 // Takes "shm", "model", "contexts" or "mps"; the runtime directory, the target and a folder for compiled
 // code; and the numbers of games, threads and simulations. It prints its address, and then its counts for
-// each "counts".
+// each "counts", after which comes the index in kServerWays of the way to go on in.
 Status play_game_server(RoleArguments arguments) {
   if (arguments.size() != 7) return invalid("a game server takes 7 arguments");
   const std::string& how = arguments[0];
@@ -159,18 +168,25 @@ Status play_game_server(RoleArguments arguments) {
   GANTRY_TRY(direct);
   if (*direct && (*direct)->under_mps() != (how == "mps"))
     return error(Code::kFailedPrecondition, "a game server {} under MPS", how == "mps" ? "is not" : "is");
+  std::atomic<std::size_t> way = 0;
   auto evaluator =
-      *direct ? evaluate_in_process(**direct, weights, games)
+      *direct ? evaluate_in_process(**direct, weights, games, way)
               : evaluate_in_daemon(how, {.connect = {.runtime_dir = arguments[1]}, .max_batch = games});
   GANTRY_TRY(evaluator);
-  GANTRY_TRY(check_evaluator(**evaluator, weights, games));
+  example::Checker checker(weights, 1, 1);
+  for (std::size_t i = 0; i < (*direct ? kServerWays.size() : 1); ++i) {
+    way = i;
+    GANTRY_TRY(check_evaluator(**evaluator, checker, games));
+  }
 
   const auto server = example::GameServer::start(
       {.listen = "127.0.0.1:0", .threads = std::stoi(arguments[5]), .simulations = std::stoi(arguments[6])},
       std::move(evaluator).value());
   GANTRY_TRY(server);
   print_line((*server)->address());
-  for (std::string word; std::cin >> word && word == "counts";) {
+  std::string word;
+  for (std::size_t next = 0; std::cin >> word && word == "counts" && std::cin >> next;) {
+    way = next;
     const BatcherCounts counts = (*server)->counts();
     print_line(fmt::format("{} {} {}", counts.batches, counts.requests, counts.padding));
   }
