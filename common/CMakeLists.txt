@@ -1,5 +1,7 @@
 add_library(gantry_common STATIC
   channel.cpp
+  control_groups.cpp
+  cpus.cpp
   descriptor.cpp
   endpoint.cpp
   errors.cpp

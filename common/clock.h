@@ -2,7 +2,6 @@
 #pragma once
 
 #include <poll.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -19,18 +18,6 @@ inline void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #endif
-}
-
-// The number of CPUs that this process may run on.
-inline int usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
-}
-
-// How long a waiting thread spins before it sleeps. With few CPUs it does not spin, since it would take the
-// core that the other side needs.
-inline std::chrono::microseconds default_spin() {
-  return std::chrono::microseconds(usable_cpus() > 4 ? 2000 : 0);
 }
 
 // Returns when a descriptor is ready, a signal comes or the deadline passes.

@@ -116,8 +116,8 @@ struct ReplyArea {
   std::atomic<bool> calling;
   alignas(kCacheLine) std::atomic<std::uint64_t> replies_written;
   std::atomic<std::uint32_t> consumer_asleep;
-  // More clients are calling models than there are CPUs for, so one that waits for a call should not spin.
-  std::atomic<bool> crowded;
+  // The most clients that have lately had work under way at one time. A client does not spin in a crowd.
+  std::atomic<std::uint32_t> busy_clients;
   alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
   // The batches that the client has prepared, kept by one worker for the next.
   std::atomic<std::uint64_t> prepared_bytes;

@@ -74,8 +74,8 @@ class RingProducer {
   // Sleeps until done() reaches `number` or the deadline passes, and may return sooner. It is cheaper than
   // the doorbell, but does not notice a daemon that dies, so the deadline should be near.
   void sleep_until_done(std::uint64_t number, TimePoint deadline);
-  // See ReplyArea::crowded.
-  bool crowded() const { return replies().crowded.load(std::memory_order_relaxed); }
+  // See ReplyArea::busy_clients.
+  std::uint32_t busy_clients() const { return replies().busy_clients.load(std::memory_order_relaxed); }
   // The doorbell, to sleep on with poll().
   int descriptor() const { return doorbell_.descriptor(); }
 

@@ -6,6 +6,7 @@
 #include "client/job/literal.h"
 #include "client/src/local_daemon.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/errors.h"
 #include "common/text.h"
 

@@ -151,8 +151,6 @@ Results run_load_test(const job::Job& job, const Mix& mix, const Plan& plan, Con
                       const OnProgress& on_progress) {
   daemon.on_miss = job.on_miss;
   daemon.high_priority = job.high_priority;
-  // Spinning clients must leave cores for the daemon and for each other.
-  if (!daemon.spin && std::cmp_greater(2 * plan.clients, usable_cpus())) daemon.spin = 0us;
   const bool grpc = daemon.transport == Transport::kGrpc || !daemon.address.empty();
   Results results{.transport = grpc ? "grpc" : "shm", .plan = plan, .mix = mix};
   results.cut_short = Conductor(results, on_progress).conduct({job, mix, plan, daemon});

@@ -29,13 +29,15 @@ void describe_failure(const Status& status, Update::Failure& failure) {
   failure.set_message(status.message());
 }
 
+// A sleep that ends later than this shows an overloaded machine, so the delay counts.
+constexpr Duration kLongestWaking = std::chrono::microseconds(500);
+
 // One client's part of one run.
 class Run {
  public:
   Run(const Assignment& assignment, std::uint32_t index, const Order& order, Client& client, LiveMix& mix,
       std::mt19937_64& random, Channel& channel)
       : plan_(assignment.plan),
-        spin_(assignment.daemon.spin.value_or(default_spin())),
         client_(client),
         mix_(mix),
         random_(random),
@@ -90,6 +92,8 @@ class Run {
 
   Status send(TimePoint due, TimePoint now) {
     if (schedule_) schedule_->advance();
+    // A client sleeps between its batches as a real one does, and its own waking is not the daemon's time.
+    if (woke_ > due && woke_ - due < kLongestWaking) due = woke_;
     Sample sample{.due_ns = (due - begin_).count(), .sent_ns = (now - due).count(), .step = pick_(random_)};
     const LiveMix::Entry& entry = mix_[sample.step];
     if (entry.evicts == nullptr) {
@@ -108,7 +112,8 @@ class Run {
   // Returns early once a batch has ended.
   Status wait_until(TimePoint time) {
     if (flying_.empty()) {
-      if (time - Clock::now() > spin_) poll_until({}, time - spin_);
+      poll_until({}, time);
+      woke_ = Clock::now();
       return {};
     }
     while (!flying_.empty()) {
@@ -159,7 +164,7 @@ class Run {
   }
 
   const Plan& plan_;
-  Duration spin_;
+  TimePoint woke_{};  // From the last sleep with nothing in flight.
   Client& client_;
   LiveMix& mix_;
   std::mt19937_64& random_;

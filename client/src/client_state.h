@@ -11,6 +11,7 @@
 
 #include "client/src/forks.h"
 #include "client/src/inventory.h"
+#include "client/src/patience.h"
 #include "common/channel.h"
 #include "common/clock.h"
 #include "common/ring_producer.h"
@@ -44,7 +45,7 @@ struct OutputPlace {
 class ClientState {
  public:
   explicit ClientState(const ConnectOptions& options)
-      : options_(options), spin_(options.spin.value_or(default_spin())) {}
+      : options_(options), patience_(options.spin, usable_cpus()) {}
   virtual ~ClientState() = default;
 
   // Whether this process is a child of the one that connected.
@@ -144,7 +145,7 @@ class ClientState {
   std::uint64_t seen_abort() const { return seen_abort_; }
   TimePoint last_submit() const { return last_submit_; }
   const Status& connection() const { return connection_; }
-  Duration spin() const { return spin_; }
+  Patience& patience() { return patience_; }
   const ConnectOptions& options() const { return options_; }
 
  private:
@@ -165,7 +166,7 @@ class ClientState {
   // The thread that is in a call, if any. Only builds with checks set it.
   mutable std::atomic<std::thread::id> caller_;
   ConnectOptions options_;
-  Duration spin_;
+  Patience patience_;
   DeviceInfo device_;
   std::string device_uuid_;
   Inventory inventory_;

@@ -114,16 +114,19 @@ class GrpcClientState final : public ClientState {
   }
 
   void advance(std::uint64_t number, TimePoint deadline) override {
+    if (done() >= number) return;
+    const TimePoint began = Clock::now();
     receive_until([&] { return done() >= number; }, deadline);
+    if (done() >= number) patience().note_wait(Clock::now() - began);
   }
 
   template <typename Condition>
   void receive_until(Condition satisfied, TimePoint deadline) {
-    const TimePoint spin_until = std::min(deadline, Clock::now() + spin());
+    const TimePoint began = Clock::now();
     while (!satisfied() && connection().ok()) {
       if (receive()) continue;
       const TimePoint now = Clock::now();
-      if (now < spin_until) {
+      if (now < deadline && patience().spins(now - began, busy_clients_)) {
         relax();
         continue;
       }
@@ -147,6 +150,7 @@ class GrpcClientState final : public ClientState {
       return true;
     }
     const v1::Finished& finished = response.finished();
+    busy_clients_ = finished.busy_clients();
     for (const v1::Chunk& output : finished.outputs()) mirror_.apply(output);
     outputs_ += finished.answer().outputs();
     if (finished.more()) return true;
@@ -188,6 +192,7 @@ class GrpcClientState final : public ClientState {
   // The inputs and outputs of the calls in flight: by slot, and in all.
   std::array<std::uint32_t, wire::kSlots> call_bytes_{};
   std::size_t bytes_in_flight_ = 0;
+  std::uint32_t busy_clients_ = 0;  // As of the last response.
 };
 
 }  // namespace

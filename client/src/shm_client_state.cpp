@@ -95,17 +95,16 @@ class ShmClientState final : public ClientState {
 
   void advance(std::uint64_t number, TimePoint deadline) override {
     if (collect() >= number) return;
-    const bool call = is_call(number);
-    const bool yields_to_crowd = call && !options().spin;
-    TimePoint now = Clock::now();
-    const TimePoint spin_until = std::min(deadline, now + spin());
+    const TimePoint began = Clock::now();
     // A sleeper on the futex does not notice a daemon that dies, so it wakes this often to look.
     constexpr Duration kNap = std::chrono::milliseconds(100);
-    TimePoint nap_end = now + kNap;
-    while (true) {
-      if (now < spin_until && !(yields_to_crowd && ring_->crowded())) {
+    TimePoint nap_end = began + kNap;
+    for (TimePoint now = began;; now = Clock::now()) {
+      const std::uint32_t busy_clients = ring_->busy_clients();
+      const bool spins = now < deadline && patience().spins(now - began, busy_clients);
+      if (spins) {
         relax();
-      } else if (!call || now >= deadline) {
+      } else if (now >= deadline || !(is_call(number) || patience().in_a_crowd(busy_clients))) {
         if (!sleep_on_doorbell(number, now, deadline)) return;
       } else if (now < nap_end) {
         ring_->sleep_until_done(number, std::min(deadline, nap_end));
@@ -114,8 +113,7 @@ class ShmClientState final : public ClientState {
         if (!connection().ok()) return;
         nap_end = now + kNap;
       }
-      if (collect() >= number) return;
-      now = Clock::now();
+      if (collect() >= number) return patience().note_wait((spins ? now : Clock::now()) - began);
     }
   }
 

@@ -87,10 +87,11 @@ void add_size(CLI::App& app, const std::string& flag, std::uint64_t& value, cons
 }
 
 template <typename Unit>
-void add_time(CLI::App& app, const std::string& flag, Unit& value, std::uint64_t least,
-              const std::string& help) {
-  app.add_option_function<std::uint64_t>(
-         flag, [&value](std::uint64_t count) { value = Unit(count); }, help)
+CLI::Option* add_time(CLI::App& app, const std::string& flag, Unit& value, std::uint64_t least,
+                      const std::string& help) {
+  return app
+      .add_option_function<std::uint64_t>(
+          flag, [&value](std::uint64_t count) { value = Unit(count); }, help)
       ->check(CLI::Range(least, kDay).description(""))
       ->default_str(std::to_string(value.count()));
 }
@@ -239,7 +240,10 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
   app.add_option("--compilers", settings.compilers, "Compiler processes at one time")
       ->check(CLI::Range(2, 256).description(""))
       ->capture_default_str();
-  add_time(app, "--spin-us", settings.spin, 0, "How long the daemon spins after work before it sleeps");
+  add_time(app, "--spin-us", settings.spin, 0,
+           "How long the daemon spins after work before it sleeps. Unless it is set, the daemon follows the "
+           "traffic")
+      ->each([&settings](const std::string& /*time*/) { settings.spin_is_given = true; });
   app.add_option("--pin-worker", settings.pin_cpus,
                  "Keep the worker's dispatch thread on this CPU. List more for further domains")
       ->type_name("CPU,...")

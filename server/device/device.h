@@ -149,6 +149,9 @@ class Stream {
   virtual Status replay(Graph& graph) = 0;
   // Stores `value` in signal `index` once all earlier work is done and its writes are visible.
   virtual Status signal(std::size_t index, std::uint64_t value) = 0;
+  // Goes through the driver's code for a replay with no effect, so that the next one finds that code in the
+  // CPU's caches. `likely` is the graph that will probably be replayed, and may be null.
+  virtual void warm_up(Graph* /*likely*/) {}
   // An error here means that the device is lost to this process.
   virtual Status health() = 0;
   // This is the last call on a stream, once its work is done. It gives back what it can without the stall

@@ -23,6 +23,7 @@ Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, 
 }
 
 Relay::~Relay() {
+  set_busy(false);
   if (client_ != nullptr) client_->close();
 }
 
@@ -43,6 +44,8 @@ void Relay::advance() {
   while (batches_ && stream_.backlog() < kMaxBacklog) {
     auto response = batches_->next_response();
     if (!response) break;
+    response->mutable_finished()->set_busy_clients(
+        std::max(supervisor_.services().busy_relays, batches_->ring().busy_clients()));
     stream_.write(std::move(*response));
     last_active_ = Clock::now();
   }
@@ -83,7 +86,8 @@ void Relay::keep_watch() {
     };
   };
   loop::EventLoop& loop = supervisor_.services().loop;
-  if (Clock::now() - last_active_ >= supervisor_.services().settings.spin) {
+  set_busy(Clock::now() - last_active_ < supervisor_.services().settings.spin);
+  if (!busy_) {
     // With a full backlog, on_written() comes first.
     if (!batches_->in_flight() || stream_.backlog() >= kMaxBacklog) return;
     batches_->ring().announce_sleep();
@@ -94,6 +98,11 @@ void Relay::keep_watch() {
   }
   spinning_ = true;
   loop.post(resume(&Relay::spinning_));
+}
+
+void Relay::set_busy(bool busy) {
+  std::uint32_t& count = supervisor_.services().busy_relays;
+  if (std::exchange(busy_, busy) != busy) busy ? ++count : --count;
 }
 
 void Relay::respond(v1::AttachResponse response, const SharedDescriptors& descriptors) {

@@ -40,6 +40,7 @@ class Relay final : public supervisor::Peer {
   void advance();
   void take_request();
   void keep_watch();
+  void set_busy(bool busy);
   void end(const Status& status);
 
   supervisor::Supervisor& supervisor_;
@@ -61,6 +62,7 @@ class Relay final : public supervisor::Peer {
   std::optional<Asked> asked_;  // The request that the client is handling.
   bool last_request_seen_ = false;
   bool ended_ = false;
+  bool busy_ = false;  // Whether it counts in Services::busy_relays.
   bool spinning_ = false;
   bool listening_ = false;
   TimePoint last_active_{};

@@ -1,10 +1,10 @@
 #include "server/limits/host_memory.h"
 
 #include <algorithm>
-#include <fstream>
 #include <optional>
 #include <sstream>
 
+#include "common/control_groups.h"
 #include "common/errors.h"
 #include "common/files.h"
 
@@ -30,21 +30,11 @@ std::uint64_t less(std::uint64_t amount, std::uint64_t taken) { return amount - 
 }  // namespace
 
 HostMemory::HostMemory(const fs::path& root) : meminfo_(root / "proc/meminfo") {
-  std::ifstream memberships(root / "proc/self/cgroup");
-  for (std::string id, controllers, name; std::getline(memberships, id, ':') &&
-                                          std::getline(memberships, controllers, ':') &&
-                                          std::getline(memberships, name);) {
-    const bool unified = controllers.empty();
-    if (!unified && controllers != "memory") continue;
-    // Each ancestor's limit holds too. A container may see its own group as the root, whatever its name.
-    for (fs::path part = fs::path(name).relative_path();; part = part.parent_path()) {
-      const fs::path folder = root / "sys/fs/cgroup" / controllers / part;
-      Group group{folder / (unified ? "memory.max" : "memory.limit_in_bytes"),
-                  folder / (unified ? "memory.current" : "memory.usage_in_bytes"), folder / "memory.stat",
-                  unified ? "" : "total_"};
-      if (std::error_code ignored; fs::exists(group.limit, ignored)) groups_.push_back(std::move(group));
-      if (part.empty()) break;
-    }
+  for (const auto& [folder, unified] : control_groups("memory", root)) {
+    Group group{folder / (unified ? "memory.max" : "memory.limit_in_bytes"),
+                folder / (unified ? "memory.current" : "memory.usage_in_bytes"), folder / "memory.stat",
+                unified ? "" : "total_"};
+    if (std::error_code ignored; fs::exists(group.limit, ignored)) groups_.push_back(std::move(group));
   }
 }
 

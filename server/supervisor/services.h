@@ -19,7 +19,8 @@ struct Services {
   OwningThread thread{};  // The event loop's.
   // This count starts anywhere, so that handles from an earlier daemon mean nothing to this one.
   std::uint64_t handle_generation = std::random_device()();
-  Trace* trace = nullptr;  // Null unless a trace is on.
+  Trace* trace = nullptr;         // Null unless a trace is on.
+  std::uint32_t busy_relays = 0;  // The gRPC clients that keep the event loop spinning.
   limits::MappingBudget mappings{};
   CodeStore recorded_code{};
   CompilerPool compilers{loop, settings};

@@ -24,7 +24,7 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
             news.set_wanted_model(model);
             link.send(std::move(news));
           },
-          settings.spin_microseconds() != 0),
+          static_cast<int>(settings.cpus()), settings.spin_microseconds() != 0),
       shared_{device,
               cache_,
               matmuls_,
@@ -37,6 +37,7 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
       code_(shared_, dispatcher_, link),
       cache_(code_, settings.max_variants(), stats.epoch),
       dispatcher_(shared_, {std::chrono::microseconds(settings.spin_microseconds()),
+                            settings.spin_adapts() && settings.spin_microseconds() != 0,
                             std::chrono::milliseconds(settings.load_wait_milliseconds()),
                             [this](TimePoint now) { return models_.step(now); }}),
       inspector_(shared_, dispatcher_, link),

@@ -56,7 +56,7 @@ TEST(RowQueue, SharesAPassEvenlyAndGivesWhatOneLeavesToTheOthers) {
 // A lost wake-up leaves a sleeper asleep, and the test then hangs.
 TEST(Waker, WakesEverySleeperWhetherFewComeOrMoreThanItsQueueHolds) {
   for (const bool spins : {false, true}) {
-    Waker waker(spins);
+    Waker waker(16, spins);
     const std::atomic<std::uint32_t> nobody = 0;
     for (const std::size_t count : {1, 2, 3, 40, 1, 40}) {
       std::vector<std::atomic<std::uint32_t>> words(count);

@@ -57,7 +57,7 @@ class Rig final : private worker::KernelCache::Listener {
 
   worker::Background background_;
   worker::MatmulCache matmuls_{device, background_};
-  worker::Switchboard board_{[](std::uint64_t /*model*/) {}, false};
+  worker::Switchboard board_{[](std::uint64_t /*model*/) {}, 2, false};
   worker::Shared shared_;
   std::list<Client> clients_;
 };

@@ -56,7 +56,8 @@ struct ConnectOptions {
   std::string address{};
   Transport transport = Transport::kAuto;
   OnMiss on_miss = OnMiss::kWait;
-  // How long a wait spins before it sleeps. Defaults to 2 ms with more than four CPUs, else to none.
+  // How long a wait spins before it sleeps. By default that follows the CPUs, the number of busy clients and
+  // the length of this client's work, up to 2 ms.
   std::optional<std::chrono::microseconds> spin{};
   // Asks for a worker that no other client shares: safe from their faults, but slower beside them.
   bool own_domain = false;

@@ -13,6 +13,7 @@
 #include "client/src/batcher/pump.h"
 #include "client/src/forks.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/errors.h"
 #include "gantry/batcher.h"
 

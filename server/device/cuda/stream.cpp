@@ -115,6 +115,12 @@ class CudaStream final : public Stream {
                     "queue a completion signal");
   }
 
+  void warm_up(Graph* likely) override {
+    if (likely != nullptr)
+      context_.api().cuGraphUpload(static_cast<CudaGraph*>(likely)->exec(), open_stream());
+    static_cast<void>(signal(1, signals_[1]));
+  }
+
   Status health() override {
     const Driver& cu = context_.api();
     const CUresult result = cu.cuStreamQuery(stream_.get());

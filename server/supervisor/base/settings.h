@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/cpus.h"
 
 namespace gantry::supervisor {
 
@@ -36,8 +37,10 @@ struct Settings {
   bool replay = true;
   bool standby = true;
   bool allow_cubins = false;
-  int compilers = std::clamp(usable_cpus() / 2, 3, 16);
-  std::chrono::microseconds spin = default_spin();
+  int cpus = usable_cpus();
+  int compilers = std::clamp(cpus / 2, 3, 16);
+  std::chrono::microseconds spin = default_spin(cpus);
+  bool spin_is_given = false;
   std::vector<int> pin_cpus;  // One for each domain's dispatch thread, while they last.
   std::chrono::milliseconds load_wait{5'000};
   std::chrono::milliseconds probation_time{60'000};

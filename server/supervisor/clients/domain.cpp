@@ -75,6 +75,8 @@ void Domain::take_over(std::unique_ptr<Worker> worker) {
   protocol::Assign& assign = *request.mutable_assign();
   assign.set_replay(settings.replay);
   assign.set_spin_microseconds(settings.spin.count());
+  assign.set_spin_adapts(!settings.spin_is_given);
+  assign.set_cpus(settings.cpus);
   assign.set_max_variants(settings.limits.variants);
   assign.set_load_wait_milliseconds(settings.load_wait.count());
   assign.set_max_batch_items(settings.limits.batch_items);

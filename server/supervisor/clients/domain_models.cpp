@@ -1,5 +1,6 @@
 #include "server/supervisor/clients/domain_models.h"
 
+#include "common/cpus.h"
 #include "common/messages.h"
 #include "server/loop/log.h"
 #include "server/protocol/model_layout.h"

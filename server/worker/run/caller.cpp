@@ -10,10 +10,6 @@ namespace gantry::worker {
 void Caller::add(std::uint64_t number, const wire::Request& request, TimePoint now) {
   wire::ReplyArea& state = ring_.state();
   if (calls_.empty()) state.calling.store(true, std::memory_order_relaxed);
-  // The client reads this line while it spins, so it is written only when it changes.
-  if (const bool crowded = board_.crowd.note_caller(last_period_, now);
-      crowded != state.crowded.load(std::memory_order_relaxed))
-    state.crowded.store(crowded, std::memory_order_relaxed);
 
   Call& call = calls_.emplace_back(Call{.caller = this,
                                         .number = number,

@@ -84,7 +84,6 @@ class Caller {
   Switchboard::Request request_;
   bool waits_for_trial_ = false;
   std::uint64_t last_done_ = 0;
-  std::uint64_t last_period_ = 0;
   Totals totals_;
 };
 

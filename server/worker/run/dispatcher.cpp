@@ -14,7 +14,11 @@ constexpr Duration kHealthEvery = 1ms;
 // The longest that an idle client waits to be noticed while others keep the loop spinning.
 constexpr Duration kDoorbellsEvery = 5us;
 // Looking at this many idle rings costs less than a doorbell does.
-constexpr std::size_t kAlwaysWatched = 16;
+constexpr std::size_t kAlwaysWatched = 64;
+// A lane that has been idle for so long is not watched, however few there are.
+constexpr Duration kForgetAfter = 2 * Rhythm::kLongestPeriod;
+// Waking up and warming up take about this long.
+constexpr Duration kWakeAhead = 200us;
 // The device wakes nobody, so a sleep with work in flight is short.
 constexpr Duration kShortestNap = 20us;
 // The supervisor replaces a worker whose heartbeat stops.
@@ -46,7 +50,11 @@ Status Dispatcher::turn() {
   progress |= serve_models(now);
   if (failed_ != nullptr) return failed_->fatal();
   if (progress) last_progress_ = now;
-  const auto sleepy = [&] { return !progress && now - last_progress_ >= options_.spin; };
+  has_slept_ &= !progress;
+  const auto sleepy = [&] {
+    return !progress && now - last_progress_ >= (any_busy_ ? options_.spin : linger_.time()) &&
+           now >= expected_until_;
+  };
   // Batches that have started no longer pin their variants, and nothing would wake a sleep to evict them.
   const bool check_due = now - last_health_check_ >= kHealthEvery;
   if (check_due || sleepy()) shared_.cache.trim();
@@ -54,9 +62,9 @@ Status Dispatcher::turn() {
   if (check_due) GANTRY_TRY(check_health(now));
 
   if (sleepy()) {
-    sleep(now);
+    rest(now);
   } else if (now - last_doorbell_check_ >= kDoorbellsEvery) {
-    if (active_.size() > kAlwaysWatched) release_idle_lanes(now);
+    if (active_.size() > kAlwaysWatched) release_idle_lanes(kAlwaysWatched, options_.spin, now);
     if (unwatched_clients_ > 0) answer_doorbells(now);
     last_doorbell_check_ = now;
   } else if (!progress) {
@@ -67,13 +75,32 @@ Status Dispatcher::turn() {
 
 bool Dispatcher::serve_lanes(TimePoint& now) {
   bool progress = false;
+  std::uint32_t busy_clients = 0;
+  bool any_busy = false;
   for (Lane* lane : active_) {
-    if (!serve(*lane, now)) continue;
+    const bool was_busy = lane->busy();
+    const TimePoint began = now;
+    const TimePoint idle_since = lane->last_step;
+    const bool stepped = serve(*lane, now);
+    any_busy |= was_busy || stepped;
+    busy_clients += (was_busy || stepped) && !lane->is_station() ? 1 : 0;
+    if (!stepped) continue;
+    if (!was_busy && options_.adapts) note_request(*lane, idle_since, began, !any_busy_ && !progress);
     progress = true;
     if (lane->high_priority()) continue;
     for (auto first = active_.begin(); (*first)->high_priority(); ++first) serve(**first, now);
   }
+  any_busy_ = any_busy;
+  shared_.board.crowd.note(busy_clients, now);
   return progress;
+}
+
+void Dispatcher::note_request(Lane& lane, TimePoint idle_since, TimePoint now, bool all_were_idle) {
+  const std::optional<Window> window = lane.rhythm.next(now);
+  const bool foreseen = window && now >= window->from - kWakeAhead;
+  if (foreseen) expected_until_ = {};
+  if (all_were_idle) linger_.note_gap(now - last_progress_, foreseen);
+  lane.rhythm.note_request(idle_since, now);
 }
 
 bool Dispatcher::serve(Lane& lane, TimePoint& now) {
@@ -81,7 +108,7 @@ bool Dispatcher::serve(Lane& lane, TimePoint& now) {
   if (!lane.fatal().ok()) failed_ = &lane;
   const TimePoint before = std::exchange(now, Clock::now());
   shared_.stats.dispatch_nanoseconds.add(std::chrono::nanoseconds(now - before).count());
-  lane.last_active = now;
+  lane.last_active = lane.last_step = now;
   return true;
 }
 
@@ -116,20 +143,37 @@ void Dispatcher::schedule_stalls(TimePoint now) {
   hold_long_batches_ = hold;
 }
 
-void Dispatcher::release_idle_lanes(TimePoint now) {
+void Dispatcher::release_idle_lanes(std::size_t down_to, Duration idle_for, TimePoint now) {
+  std::size_t left = active_.size();
   std::erase_if(active_, [&](Lane* lane) {
-    if (lane->busy() || now - lane->last_active < options_.spin) return false;
+    if (left <= down_to || lane->busy() || now - lane->last_active < idle_for) return false;
     lane->ring().set_asleep(true);
     lane->watched = lane->has_request(false);
     if (lane->watched) lane->ring().set_asleep(false);
     if (!lane->watched && !lane->is_station()) ++unwatched_clients_;
+    left -= lane->watched ? 0 : 1;
     return !lane->watched;
   });
 }
 
-void Dispatcher::sleep(TimePoint now) {
-  release_idle_lanes(now);
-  TimePoint deadline = now + kLongestSleep;
+// Sleeps until the next window, or stays awake for it if it is near.
+void Dispatcher::rest(TimePoint now) {
+  release_idle_lanes(0, options_.adapts ? kForgetAfter : options_.spin, now);
+  Lane* expected = nullptr;
+  Window soonest{now + kLongestSleep, {}};
+  for (Lane* lane : active_) {
+    const std::optional<Window> window = lane->rhythm.next(now);
+    if (!window || window->from >= soonest.from) continue;
+    soonest = *window;
+    expected = lane;
+  }
+  if (now < soonest.from - kWakeAhead) return sleep(now, soonest.from - kWakeAhead);
+  expected_until_ = soonest.until;
+  // A call into the driver would wait for a stall's end.
+  if (std::exchange(has_slept_, false) && !shared_.background.stalling()) expected->warm_up();
+}
+
+void Dispatcher::sleep(TimePoint now, TimePoint deadline) {
   for (const Lane* lane : active_) {
     lane->ring().set_asleep(true);
     if (lane->in_flight())
@@ -139,6 +183,7 @@ void Dispatcher::sleep(TimePoint now) {
   }
   pollfd wanted{epoll_.get(), POLLIN, 0};
   poll_until({&wanted, 1}, deadline);
+  has_slept_ = true;
   for (const Lane* lane : active_) lane->ring().set_asleep(false);
   if (wanted.revents != 0) answer_doorbells(Clock::now());
 }

@@ -12,12 +12,15 @@ namespace gantry::worker {
 //
 // A turn is a bounded amount of work, so no lane can starve another, and high-priority lanes get one before
 // each of the others'. An idle lane costs next to nothing: the dispatcher stops watching it until its
-// doorbell rings.
+// doorbell rings. Waking costs more than a small batch takes, so the dispatcher follows forecast.h: it
+// lingers after work for as long as more tends to come, and wakes just before a client's next tick.
 class Dispatcher {
  public:
   struct Options {
     // How long to go on spinning after the last thing happened.
     Duration spin{};
+    // Whether to spin for less than that where no request is likely, and to wake ahead of those that are.
+    bool adapts = false;
     // How long a module load waits for a quiet moment before long batches are held back to make one.
     Duration load_wait{};
     // This gets a turn after the lanes, to run the rows of their calls. It gives false if it had nothing to
@@ -52,10 +55,12 @@ class Dispatcher {
  private:
   bool serve_lanes(TimePoint& now);
   bool serve_models(TimePoint& now);
-  void release_idle_lanes(TimePoint now);
+  void note_request(Lane& lane, TimePoint idle_since, TimePoint now, bool all_were_idle);
+  void release_idle_lanes(std::size_t down_to, Duration idle_for, TimePoint now);
   void schedule_stalls(TimePoint now);
   Status check_health(TimePoint now);
-  void sleep(TimePoint now);
+  void rest(TimePoint now);
+  void sleep(TimePoint now, TimePoint deadline);
   void answer_doorbells(TimePoint now);
 
   Shared shared_;
@@ -67,6 +72,10 @@ class Dispatcher {
   const Lane* failed_ = nullptr;
   bool hold_long_batches_ = false;
   TimePoint last_progress_{};
+  bool any_busy_ = false;   // Whether a lane had work under way in the last turn.
+  bool has_slept_ = false;  // Whether the thread has slept since its last work, so that its caches are cold.
+  Linger linger_{options_.spin};
+  TimePoint expected_until_{};  // The end of the window that the dispatcher is awake for.
   TimePoint last_health_check_{};
   TimePoint last_doorbell_check_{};
 };

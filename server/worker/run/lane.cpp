@@ -166,7 +166,8 @@ bool Lane::collect(TimePoint now) {
   // A stray kernel can write anything into the ring's count of finished batches.
   const std::uint64_t done = std::min(ring().done(), started_);
   if (done <= done_) return false;
-  ring().wake_producer();
+  shared_.board.waker.add(ring().begin_waking_producer());
+  shared_.board.waker.flush(shared_.board.crowd.is_crowded());
   was_long_ = now - running_since_ > kLongBatch;
   totals_.busy_time += now - std::exchange(running_since_, now);
   while (done_ < done) {
@@ -201,6 +202,25 @@ void Lane::take(TimePoint now) {
   }
   state_ = State::kHeld;
   if (!must_hold()) admit(now);
+  // The client reads this line while it spins, so it is written only when it changes.
+  std::atomic<std::uint32_t>& told = ring().state().busy_clients;
+  if (const std::uint32_t busy = shared_.board.crowd.busy_clients();
+      busy != told.load(std::memory_order_relaxed))
+    told.store(busy, std::memory_order_relaxed);
+}
+
+void Lane::warm_up() {
+  if (busy() || stopped_) return;
+  device::Graph* graph = nullptr;
+  if (const Executable* last =
+          executables_.find([](const Executable& each) { return each.recording != nullptr; })) {
+    graph = last->recording->graph.get();
+    for (const auto bytes : {std::span<const std::byte>(last->batch), request_.items()}) {
+      for (std::size_t at = 0; at < bytes.size(); at += wire::kCacheLine)
+        __builtin_prefetch(&bytes[at], 0, 2);
+    }
+  }
+  endpoint_.stream->warm_up(graph);
 }
 
 // A call waits for the batches before it, and a batch for the calls and for any trial. A batch with a

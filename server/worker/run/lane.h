@@ -5,6 +5,7 @@
 #include "server/worker/plan/planner.h"
 #include "server/worker/plan/replay.h"
 #include "server/worker/run/caller.h"
+#include "server/worker/run/forecast.h"
 
 namespace gantry::worker {
 
@@ -64,6 +65,8 @@ class Lane {
   // Whether step() would take a new batch. With `hold_long_batches`, a lane whose last batch was long takes
   // none.
   bool has_request(bool hold_long_batches) const;
+  // Brings what the next request will probably need back into the CPU's caches, which a sleep has emptied.
+  void warm_up();
 
   std::uint64_t client() const { return client_; }
   bool high_priority() const { return high_priority_; }
@@ -112,9 +115,11 @@ class Lane {
   void trace_in(metrics::TraceArea* area);
   LaneTrace* trace() const { return trace_.get(); }
 
-  // These two are the dispatcher's notes on the lane.
+  // These are the dispatcher's notes on the lane.
   bool watched = false;
-  TimePoint last_active{};
+  TimePoint last_active{};  // When it last did something, or began to be watched.
+  TimePoint last_step{};    // When it last did something.
+  Rhythm rhythm;
 
  private:
   // What the lane is doing with the batch that it took last.

@@ -26,34 +26,31 @@ struct Trials {
   bool running = false;   // The one admitted call is a suspect.
 };
 
-// Tells whether more clients are calling than could each spin on a CPU of its own, by counting those that
-// call within a short period.
+// Keeps the most clients that have lately had work under way at one time.
 class Crowd {
  public:
-  // `last_period` is the caller's own note, which starts as 0.
-  bool note_caller(std::uint64_t& last_period, TimePoint now) {
+  explicit Crowd(int cpus) : cpus_(cpus) {}
+
+  // Notes how many clients have work under way now.
+  void note(std::uint32_t busy, TimePoint now) {
     if (now - since_ >= kPeriod) {
-      before_ = now - since_ < 2 * kPeriod ? callers_ : 0;
-      callers_ = 0;
+      before_ = now - since_ < 2 * kPeriod ? most_ : 0;
+      most_ = 0;
       since_ = now;
-      ++period_;
     }
-    if (std::exchange(last_period, period_) != period_) ++callers_;
-    return is_crowded();
+    most_ = std::max(most_, busy);
   }
 
-  // The answer is as of the latest call.
-  bool is_crowded() const { return std::max(callers_, before_) > most_spinning_; }
+  std::uint32_t busy_clients() const { return std::max(most_, before_); }
+  bool is_crowded() const { return is_crowd(busy_clients(), cpus_); }
 
  private:
   static constexpr Duration kPeriod = std::chrono::milliseconds(20);
 
-  // The daemon's own threads need some CPUs too.
-  int most_spinning_ = std::max(usable_cpus() - 3, 1);
+  int cpus_;
   TimePoint since_{};
-  std::uint64_t period_ = 0;
-  int callers_ = 0;
-  int before_ = 0;
+  std::uint32_t most_ = 0;  // In the period that began at `since_`.
+  std::uint32_t before_ = 0;
 };
 
 // Leads from a model's number, as calls name it, to the queue of the generation that serves it now. The
@@ -64,7 +61,8 @@ class Switchboard {
   using Request = std::shared_ptr<const Status>;
 
   // `ask` must lead to a later serve() or refuse() with that number. `spins` is for the Waker.
-  Switchboard(std::function<void(std::uint64_t)> ask, bool spins) : waker(spins), ask_(std::move(ask)) {}
+  Switchboard(std::function<void(std::uint64_t)> ask, int cpus, bool spins)
+      : crowd(cpus), waker(cpus, spins), ask_(std::move(ask)) {}
 
   // Gives null unless the model is served.
   RowQueue* find(std::uint64_t number) const {

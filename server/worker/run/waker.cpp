@@ -20,7 +20,8 @@ constexpr Duration kWakerSpin = std::chrono::microseconds(150);
 
 }  // namespace
 
-Waker::Waker(bool spins) : spins_(spins), thread_count_(std::clamp(usable_cpus() / 4, 1, kMostWakerThreads)) {
+Waker::Waker(int cpus, bool spins)
+    : spins_(spins && cpus > 4), thread_count_(std::clamp(cpus / 4, 1, kMostWakerThreads)) {
   while (threads_.size() < thread_count_) threads_.emplace_back([this] { serve(); });
 }
 
@@ -33,10 +34,10 @@ Waker::~Waker() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Waker::hand_over() {
+void Waker::hand_over(bool always) {
   std::uint32_t given = given_.load(std::memory_order_relaxed);
   const std::uint32_t full = taken_.load() + queue_.size();
-  const bool by_itself = noted_.size() <= kFewWords && asleep_.load() == thread_count_;
+  const bool by_itself = !always && noted_.size() <= kFewWords && asleep_.load() == thread_count_;
   for (const Word word : noted_) {
     if (by_itself || given == full) {
       futex_wake(word);

@@ -1,4 +1,4 @@
-// Wakes the clients whose calls have ended.
+// Wakes the clients whose calls or batches have ended.
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ class Waker {
   using Word = const std::atomic<std::uint32_t>*;
 
   // With `spins`, a thread that has run out of work watches the queue for a moment before it sleeps.
-  explicit Waker(bool spins);
+  Waker(int cpus, bool spins);
   Waker(const Waker&) = delete;
   Waker& operator=(const Waker&) = delete;
   ~Waker();
@@ -27,13 +27,13 @@ class Waker {
   void add(Word word) {
     if (word != nullptr) noted_.push_back(word);
   }
-  // Has all that have been noted woken.
-  void flush() {
-    if (!noted_.empty()) hand_over();
+  // Has all that have been noted woken. If `more_will_follow`, even a lone one is worth a thread that spins.
+  void flush(bool more_will_follow = false) {
+    if (!noted_.empty()) hand_over(more_will_follow && spins_);
   }
 
  private:
-  void hand_over();
+  void hand_over(bool always);
   void call_for_help();
   void serve();
   bool wake_next();
