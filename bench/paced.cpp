@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "common/cpus.h"
 #include "common/errors.h"
 
 namespace gantry::bench {

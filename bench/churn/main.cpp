@@ -7,6 +7,7 @@
 #include "client/src/internals.h"
 #include "client/src/local_daemon.h"
 #include "common/clock.h"
+#include "common/cpus.h"
 #include "common/errors.h"
 
 namespace gantry::soak {

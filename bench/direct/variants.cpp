@@ -1,5 +1,7 @@
 #include "bench/direct/variants.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -53,7 +55,16 @@ Status Variants::add(const Recording& recording) {
   return {};
 }
 
-// Unlike the binary form, the text form has its maps in order.
-std::string Variants::key(const protocol::CompileRequest& request) { return request.DebugString(); }
+// Only the deterministic form has its maps in order.
+std::string Variants::key(const protocol::CompileRequest& request) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&sink);
+    coded.SetSerializationDeterministic(true);
+    request.SerializeToCodedStream(&coded);
+  }
+  return bytes;
+}
 
 }  // namespace gantry::bench

@@ -2,6 +2,7 @@
 // have a graph each, under MPS or in separate contexts.
 #include "bench/scenarios/parts.h"
 #include "bench/tenants/chain_tenants.h"
+#include "common/cpus.h"
 
 namespace gantry::bench {
 namespace {

@@ -5,6 +5,7 @@
 #include "bench/calls/callers.h"
 #include "bench/mps.h"
 #include "bench/scenarios/parts.h"
+#include "common/cpus.h"
 
 namespace gantry::bench {
 namespace {

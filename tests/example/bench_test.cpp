@@ -1,13 +1,19 @@
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "bench/calls/questions.h"
 #include "bench/measure.h"
+#include "bench/scenarios/pass_way.h"
+#include "bench/spread.h"
+#include "bench/tenants/orders.h"
 #include "common/files.h"
 #include "common/process.h"
 #include "tests/support/status_matchers.h"
 
 namespace gantry::bench {
 namespace {
+
+using namespace std::chrono_literals;
 
 constexpr Schedule kOnceARound{.rounds = 2, .warm_up = {}, .block = {}};
 
@@ -43,6 +49,61 @@ TEST(Measure, AWrongResultGivesNoTimes) {
   Contender wrong = logging({"chain"}, log);
   wrong.check = [](std::size_t) { return Status(Code::kDataLoss, "wrong sum"); };
   EXPECT_THAT(measure({&wrong, 1}, kOnceARound), FailsWith(Code::kDataLoss, "chain: wrong sum"));
+}
+
+TEST(Measure, ATrialFindsTheFastestContender) {
+  std::string log;
+  Contender slow = logging({"slow"}, log);
+  slow.wait = [] { return std::this_thread::sleep_for(1ms), Status(); };
+  EXPECT_EQ(must(find_fastest(std::vector{slow, logging({"fast"}, log), slow})), 1);
+}
+
+// The medians alone, 22 and 30, would put the first timing ahead.
+TEST(Measure, APairedRatioIgnoresDriftAndOneDisturbedRound) {
+  const Timing timing{.name = "a", .launcher_blocks = {11, 22, 44}};
+  const Timing over{.name = "b", .launcher_blocks = {30, 20, 40}};
+  EXPECT_DOUBLE_EQ(paired_launcher_ratio(timing, over), 1.1);
+}
+
+TEST(Spread, GivesTheMedianAndRangeOrTheMeanAndItsInterval) {
+  const Spread range = median_and_range({9, 1, 4, 2});
+  EXPECT_THAT((std::array{range.value, range.low, range.high}), testing::ElementsAre(3, 1, 9));
+  const Spread interval = mean_and_interval({1, 2, 3, 4, 5});
+  EXPECT_EQ(interval.value, 3);
+  EXPECT_NEAR(interval.low, 1.037, 0.001);
+  EXPECT_NEAR(interval.high, 4.963, 0.001);
+}
+
+TEST(DueTimes, ALateCallMovesNoTickButDelaysAClosedLoop) {
+  const TimePoint begin(1s);
+  DueTimes ticks({.arrivals = Arrivals::kTicks, .gap = 10ms, .begin = begin});
+  EXPECT_EQ(ticks.next({}), begin);
+  EXPECT_EQ(ticks.next(begin + 25ms), begin + 10ms);
+  DueTimes loop({.begin = begin});
+  EXPECT_EQ(loop.next({}), begin);
+  EXPECT_EQ(loop.next(begin + 25ms), begin + 25ms);
+}
+
+TEST(DueTimes, PoissonArrivalsHaveTheirRateAndDependOnlyOnTheSeed) {
+  const auto arrival = [](std::uint32_t seed, int number) {
+    DueTimes arrivals({.arrivals = Arrivals::kPoisson, .gap = 1ms, .seed = seed});
+    while (--number > 0) arrivals.next({});
+    return std::chrono::duration<double>(arrivals.next({}).time_since_epoch()).count();
+  };
+  EXPECT_NEAR(arrival(1, 10'000), 10, 0.4);
+  EXPECT_EQ(arrival(1, 1), arrival(1, 1));
+  EXPECT_NE(arrival(1, 1), arrival(2, 1));
+}
+
+TEST(AwaitedOutputs, ArriveOnlyWhenEveryOneIsWritten) {
+  std::vector<float> outputs(2 * std::size_t{example::kOutputs}, 1);
+  AwaitedOutputs awaited;
+  awaited.expect({reinterpret_cast<std::uintptr_t>(outputs.data())}, 2);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    EXPECT_FALSE(awaited.arrived());
+    outputs[i * 3 % outputs.size()] = 0;
+  }
+  EXPECT_TRUE(awaited.arrived());
 }
 
 // Otherwise a caller that got another's row could pass the benchmark's check.
@@ -92,6 +153,8 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
                           "pooled_2_per_second",
                           "pooled_2x8_per_second",
                           "model_swap_max_us",
+                          "crowd_2_per_second",
+                          "mixed_per_second",
                           "infer_peak_per_second"}) {
     EXPECT_GT(report.at(key), 0) << key;
   }
@@ -105,6 +168,17 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
     const auto& time = report.at("times").at(name);
     EXPECT_GT(time.at("median_us"), 0) << name;
     EXPECT_GE(time.at("p99_us"), time.at("median_us")) << name;
+  }
+  for (const char* name : {"tick/shm", "tick/model/shm", "sparse/shm", "crowd/2/shm", "mixed/shm"}) {
+    const auto& time = report.at("times").at(name);
+    EXPECT_GT(time.at("median_us"), 0) << name;
+    EXPECT_GT(time.at("per_second"), 0) << name;
+    EXPECT_TRUE(time.at("daemon_cpus").is_number() && time.at("client_cpus").is_number()) << name;
+  }
+  for (const std::string key :
+       {"alternating_vs_single", "idle_cpu_percent", "game_1_shm", "grpc_vs_spinning_echo"}) {
+    EXPECT_LE(report.at(key + "_low"), report.at(key)) << key;
+    EXPECT_GE(report.at(key + "_high"), report.at(key)) << key;
   }
 }
 

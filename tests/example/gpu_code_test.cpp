@@ -2,6 +2,7 @@
 #include <set>
 
 #include "bench/direct/variants.h"
+#include "bench/scenarios/pass_way.h"
 #include "client/examples/forward.h"
 #include "server/compile/compile.h"
 #include "tests/support/status_matchers.h"
@@ -58,6 +59,22 @@ TEST_F(GpuCode, EveryKernelWaitsAndTheHeavyOnesUseTensorCores) {
         EXPECT_FALSE(has("ld.global.nc"));
       }
     }
+  }
+}
+
+TEST_F(GpuCode, TheBaselinesCopyKernelsOverlapTheirNeighboursAndWait) {
+  Memory memory;
+  memory.host_positions = memory.host_evaluations = {256};
+  for (const auto& [view, bytes] : device_buffers(memory, 1)) *view = {256, 0, bytes};
+  const bench::Recording pass =
+      bench::record_pass(kernels_, memory, kLadder.front(), bench::Copies::kByKernels);
+  ASSERT_OK(variants_.add(pass));
+  ASSERT_EQ(pass.items().size(), 53);
+  for (const auto& item : pass.items()) {
+    const auto& launch = std::get<bench::RecordedLaunch>(item);
+    EXPECT_EQ(launch.overlaps, &item != &pass.items().front());
+    EXPECT_TRUE(image_of(launch).waits());
+    EXPECT_THAT(image_of(launch).ptx(), Not(HasSubstr("ld.global.nc")));
   }
 }
 
