@@ -1,4 +1,5 @@
 add_library(gantry_client STATIC
+  src/address_tables.cpp
   src/admin_calls.cpp
   src/attach_stream.cpp
   src/batch.cpp
@@ -7,10 +8,12 @@ add_library(gantry_client STATIC
   src/batcher/queue.cpp
   src/client.cpp
   src/daemon_search.cpp
+  src/directives.cpp
   src/forks.cpp
   src/grpc_connection.cpp
   src/grpc_client_state.cpp
   src/handles.cpp
+  src/header_search.cpp
   src/host_mirror.cpp
   src/inventory.cpp
   src/kernel_message.cpp

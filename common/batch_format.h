@@ -18,7 +18,7 @@ inline constexpr std::size_t kMaxBatchBytes = 2 << 20;
 // Handles fit in this many bits.
 inline constexpr int kHandleBits = 48;
 
-enum class ItemKind : std::uint8_t { kLaunch = 1, kCopy, kFill, kMatmul };
+enum class ItemKind : std::uint8_t { kLaunch = 1, kCopy, kFill, kMatmul, kAddresses };
 
 enum LaunchFlag : std::uint8_t { kPdl = 1, kCooperative = 2, kUncheckedHints = 4, kAllLaunchFlags = 7 };
 
@@ -72,6 +72,14 @@ struct FillItem {
   std::uint64_t pattern = 0;
 };
 
+// Stores the addresses of the `count` Places that follow it, 8 bytes each. Buffer 0 gives a null pointer.
+struct AddressesItem {
+  ItemKind kind = ItemKind::kAddresses;
+  std::uint8_t unused[3]{};
+  std::uint32_t count = 0;
+  Place to{};
+};
+
 enum MatrixFlag : std::uint64_t {
   kTransposed = 1,
   kHasRowStride = 2,
@@ -107,7 +115,7 @@ struct MatmulItem {
 };
 
 static_assert(sizeof(LaunchItem) == 56 && sizeof(Argument) == 16 && sizeof(CopyItem) == 48 &&
-              sizeof(FillItem) == 40 && sizeof(MatmulItem) == 200);
+              sizeof(FillItem) == 40 && sizeof(AddressesItem) == 24 && sizeof(MatmulItem) == 200);
 
 // Rounds up to a multiple of 8.
 constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 7) & ~std::uint64_t{7}; }

@@ -23,6 +23,15 @@ struct Launch {
   }
 };
 
+// An AddressesItem, with the places that follow it in its batch.
+struct Addresses {
+  const AddressesItem& item;
+  std::span<const Place> targets;
+
+  // The bytes that the item writes.
+  std::uint64_t size() const { return targets.size() * sizeof(std::uint64_t); }
+};
+
 // An item that is cut short, or of no known kind. It is the last that a reader gives.
 struct Malformed {};
 
@@ -34,7 +43,8 @@ class BatchReader {
   bool at_end() const { return rest_.empty(); }
 
   // Calls the handler that takes the next item's type, and gives its result. There must be one each for
-  // Launch, CopyItem, FillItem, MatmulItem and Malformed, so a caller that forgets a kind does not compile.
+  // Launch, CopyItem, FillItem, MatmulItem, Addresses and Malformed, so a caller that forgets a kind does not
+  // compile.
   template <typename... Handlers>
   auto next(const Handlers&... handlers) {
     struct Overloads : Handlers... {
@@ -53,6 +63,12 @@ class BatchReader {
         break;
       case ItemKind::kMatmul:
         if (const auto* matmul = take<MatmulItem>(1)) return handle(*matmul);
+        break;
+      case ItemKind::kAddresses:
+        if (const auto* item = take<AddressesItem>(1)) {
+          if (const auto* targets = take<Place>(item->count))
+            return handle(Addresses{*item, {targets, item->count}});
+        }
         break;
     }
     rest_ = {};

@@ -46,6 +46,14 @@ class BatchWriter {
     launch(position).data_bytes += size;
   }
 
+  // Makes argument `index` a relocation, for the 8 bytes at `at` in the launch's data, which must have been
+  // added.
+  void set_relocation(std::size_t position, std::size_t index, std::uint64_t at, Place target) {
+    set_arg(position, index, at, ArgKind::kRelocation, target.buffer);
+    auto* data = reinterpret_cast<std::byte*>(args(position) + launch(position).arg_count);
+    std::memcpy(data + at, &target.offset, sizeof target.offset);
+  }
+
   // What these two give is valid until something is added.
   LaunchItem& launch(std::size_t position) { return *reinterpret_cast<LaunchItem*>(&bytes_[position]); }
   Argument* args(std::size_t position) { return reinterpret_cast<Argument*>(&launch(position) + 1); }
@@ -65,6 +73,14 @@ class BatchWriter {
   }
 
   void add_matmul(const MatmulItem& item) { new (grow(sizeof item)) MatmulItem(item); }
+
+  // Adds an AddressesItem, and gives its places for the caller to set. They are valid until something is
+  // added.
+  std::span<Place> add_addresses(Place to, std::uint32_t count) {
+    auto* item =
+        new (grow(sizeof(AddressesItem) + count * sizeof(Place))) AddressesItem{.count = count, .to = to};
+    return {reinterpret_cast<Place*>(item + 1), count};
+  }
 
   std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }
   void clear() { size_ = 0; }

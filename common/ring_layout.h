@@ -25,7 +25,7 @@
 
 namespace gantry::wire {
 
-inline constexpr std::uint32_t kRingVersion = 4;
+inline constexpr std::uint32_t kRingVersion = 5;
 // Later versions only add to this one, so the daemon serves client libraries from this one on.
 inline constexpr std::uint32_t kOldestRingVersion = 1;
 // This is also the most batches that a client can have in flight.

@@ -1,6 +1,7 @@
 #include "common/signature.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <sstream>
 
@@ -32,6 +33,15 @@ Status parse_tensor(std::string inside, Param& param) {
   return {};
 }
 
+// `inside` is the text between the brackets, such as "f32", with any spaces.
+Status parse_pointee(const std::string& inside, Param& param) {
+  param.pointee = parse_scalar_type(boost::trim_copy(inside));
+  if (param.pointee) return {};
+  return invalid(
+      "write 'ptr<TYPE> name', with one of i8 to i64, u8 to u64, f16, bf16, f32, f64 and bool, or 'ptr name' "
+      "for any other type");
+}
+
 void add_parts(std::vector<Param>& params) {
   const Param base = params.back();
   for (const TensorPart part : {TensorPart::kExtent, TensorPart::kStride}) {
@@ -56,7 +66,7 @@ Status parse_type(std::string_view type, Param& param) {
   }
   if (!type.starts_with(kBytes)) {
     return invalid(
-        "unknown type '{}'; use ptr, i8 to i64, u8 to u64, f16, bf16, f32, f64, bool, bytesN or "
+        "unknown type '{}'; use ptr, ptr<TYPE>, i8 to i64, u8 to u64, f16, bf16, f32, f64, bool, bytesN or "
         "tensor<TYPE, RANK>",
         type);
   }
@@ -83,7 +93,10 @@ Result<Param> parse_param(std::string text) {
 
   Param param{.name = words.back()};
   const std::string& type = words[words.size() - 2];
-  if (type != "tensor" && !inside.empty()) return invalid("only a tensor takes <TYPE, RANK>");
+  if (type != "tensor" && !inside.empty()) {
+    if (type != "ptr") return invalid("only a tensor takes <TYPE, RANK>, and only a ptr takes <TYPE>");
+    GANTRY_TRY(parse_pointee(inside, param));
+  }
   GANTRY_TRY(type == "tensor" ? parse_tensor(inside, param) : parse_type(type, param));
   if (!is_identifier(param.name)) return invalid("'{}' is not a C++ identifier", param.name);
   if (constant) {
@@ -99,6 +112,7 @@ Result<Param> parse_param(std::string text) {
 
 std::string Param::to_string() const {
   if (rank != 0) return fmt::format("tensor<{}, {}> {}", gantry::to_string(element), rank, name);
+  if (pointee) return fmt::format("ptr<{}> {}", gantry::to_string(*pointee), name);
   if (kind == ParamKind::kPointer) return "ptr " + name;
   if (kind == ParamKind::kBytes) return fmt::format("bytes{} {}", size, name);
   return fmt::format("{}{} {}", kind == ParamKind::kConstant ? "const " : "", gantry::to_string(type), name);

@@ -1,4 +1,4 @@
-// A kernel's declared parameters, parsed from text such as "ptr x", "i32 n" and "const i32 TILE".
+// A kernel's declared parameters, parsed from text such as "ptr<f32> x", "i32 n" and "const i32 TILE".
 //
 // "tensor<f32, 2> x" becomes five: the pointer x, and the integers x.shape[0], x.shape[1], x.strides[0] and
 // x.strides[1]. So each part has its own hint, argument and name.
@@ -19,6 +19,8 @@ namespace gantry {
 inline constexpr std::size_t kMaxParams = 256;
 // What CUDA allows a kernel's parameters to take.
 inline constexpr std::uint32_t kMaxParamBytes = 32764;
+// The most pointers that fit in those bytes.
+inline constexpr std::size_t kMaxParamPointers = kMaxParamBytes / 8;
 
 enum class ParamKind : std::uint8_t { kPointer, kScalar, kBytes, kConstant };
 enum class TensorPart : std::uint8_t { kNone, kBase, kExtent, kStride };
@@ -34,6 +36,8 @@ struct Param {
   // Only a tensor's base has an element type and a rank.
   ScalarType element = ScalarType::kU8;
   std::uint8_t rank = 0;
+  // What a typed pointer, such as "ptr<f32> x", points to. A plain pointer and a tensor have none.
+  std::optional<ScalarType> pointee{};
 
   bool has_hint() const {
     return kind == ParamKind::kPointer || (kind == ParamKind::kScalar && is_integer(type));

@@ -21,7 +21,15 @@ Result<Arg> to_tensor_arg(const gantry_tensor* tensor, std::vector<Tensor>& room
   return Arg(room.back());
 }
 
-Result<Arg> to_arg(const gantry_arg& arg, std::vector<Tensor>& room) {
+Result<Arg> to_struct_arg(const gantry_struct* given, std::forward_list<Struct>& room) {
+  if (given == nullptr || given->data == nullptr) return invalid("the struct or its data is NULL");
+  Struct& made = room.emplace_front(to_bytes(given->data, given->size));
+  for (const gantry_relocation& pointer : std::span(given->pointers, given->pointer_count))
+    made.point(pointer.position, to_view(pointer.target));
+  return Arg(made);
+}
+
+Result<Arg> to_arg(const gantry_arg& arg, gantry_batch& room) {
   switch (arg.kind) {
     case GANTRY_ARG_INT:
       return Arg(arg.as.i);
@@ -38,7 +46,9 @@ Result<Arg> to_arg(const gantry_arg& arg, std::vector<Tensor>& room) {
     case GANTRY_ARG_BYTES:
       return Arg::bytes(to_bytes(arg.as.bytes.data, arg.as.bytes.size));
     case GANTRY_ARG_TENSOR:
-      return to_tensor_arg(arg.as.tensor, room);
+      return to_tensor_arg(arg.as.tensor, room.tensors);
+    case GANTRY_ARG_STRUCT:
+      return to_struct_arg(arg.as.fields, room.structs);
     default:
       return invalid("{} is not a kind of argument", arg.kind);
   }
@@ -54,10 +64,11 @@ Status add_launch(gantry_batch& batch, const gantry_kernel* kernel, Dim3 grid, D
   GANTRY_TRY(check_flags("gantry_launch_options", options->flags, GANTRY_LAUNCH_UNCHECKED_HINTS));
   batch.args.clear();
   batch.tensors.clear();
+  batch.structs.clear();
   // The arguments point into this vector, so it must not move while it fills.
   batch.tensors.reserve(args.size());
   for (const gantry_arg& arg : args) {
-    const auto converted = to_arg(arg, batch.tensors);
+    const auto converted = to_arg(arg, batch);
     if (!converted.ok()) return within(fmt::format("argument {}", batch.args.size()), converted.status());
     batch.args.push_back(*converted);
   }
@@ -140,6 +151,13 @@ void gantry_batch_copy(gantry_batch* batch, gantry_view from, gantry_view to) {
 
 void gantry_batch_fill(gantry_batch* batch, gantry_view to, const void* pattern, size_t pattern_size) {
   batch->batch.fill_bytes(to_view(to), to_bytes(pattern, pattern_size));
+}
+
+void gantry_batch_fill_addresses(gantry_batch* batch, gantry_view to, const gantry_view* targets,
+                                 size_t count) {
+  batch->targets.resize(count);
+  std::transform(targets, targets + count, batch->targets.begin(), to_view);
+  batch->batch.fill_addresses(to_view(to), batch->targets);
 }
 
 void gantry_batch_matmul(gantry_batch* batch, const gantry_matmul* product) {

@@ -46,11 +46,18 @@ std::vector<std::string> texts(const char* const* list, std::size_t count) {
 Result<Kernel> define_kernel(Client& client, const gantry_kernel_spec* given) {
   const auto spec = read_struct("gantry_kernel_spec", given);
   GANTRY_TRY(spec);
-  GANTRY_TRY(check_flags("gantry_kernel_spec", spec->flags, GANTRY_KERNEL_NO_REPLAY));
+  GANTRY_TRY(check_flags("gantry_kernel_spec", spec->flags, GANTRY_KERNEL_NVRTC));
   const auto has = [&](std::uint64_t flag) { return (spec->flags & flag) != 0; };
   std::map<std::string, std::string> headers;
   for (const gantry_header& header : std::span(spec->headers, spec->header_count))
     headers[text(header.name)] = text(header.text);
+  std::map<std::string, VariableValue> variables;
+  for (const gantry_variable& variable : std::span(spec->variables, spec->variable_count)) {
+    if (variable.data == nullptr) return invalid("the data of variable '{}' is NULL", text(variable.name));
+    variables[text(variable.name)] = to_bytes(variable.data, variable.size);
+  }
+  if (has(GANTRY_KERNEL_NVCC) && has(GANTRY_KERNEL_NVRTC))
+    return invalid("give GANTRY_KERNEL_NVCC or GANTRY_KERNEL_NVRTC, not both");
   return client.kernel({.code = to_code(spec->code, spec->code_size),
                         .entry = text(spec->entry),
                         .params = texts(spec->params, spec->param_count),
@@ -63,8 +70,12 @@ Result<Kernel> define_kernel(Client& client, const gantry_kernel_spec* given) {
                         .cap_variants = has(GANTRY_KERNEL_CAP_VARIANTS),
                         .insert_wait = has(GANTRY_KERNEL_INSERT_WAIT),
                         .source = text(spec->source),
-                        .compiler = has(GANTRY_KERNEL_NVCC) ? Compiler::kNvcc : Compiler::kNvrtc,
-                        .no_replay = has(GANTRY_KERNEL_NO_REPLAY)});
+                        .compiler = has(GANTRY_KERNEL_NVCC)    ? Compiler::kNvcc
+                                    : has(GANTRY_KERNEL_NVRTC) ? Compiler::kNvrtc
+                                                               : Compiler::kAuto,
+                        .no_replay = has(GANTRY_KERNEL_NO_REPLAY),
+                        .include_dirs = texts(spec->include_dirs, spec->include_dir_count),
+                        .variables = std::move(variables)});
 }
 
 }  // namespace
@@ -114,4 +125,8 @@ void gantry_kernel_free(gantry_kernel* kernel) { delete kernel; }
 gantry_error* gantry_reload(gantry_client* client, const gantry_kernel* kernel, const char* code,
                             size_t code_size) {
   return to_error(client->client.reload(kernel->kernel, to_code(code, code_size)));
+}
+
+gantry_error* gantry_reload_source(gantry_client* client, const gantry_kernel* kernel, const char* path) {
+  return to_error(client->client.reload_source(kernel->kernel, text(path)));
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <forward_list>
 #include <map>
 #include <optional>
 
@@ -52,6 +53,8 @@ struct gantry_batch {
   // Room for one launch.
   std::vector<gantry::Arg> args;
   std::vector<gantry::Tensor> tensors;
+  std::forward_list<gantry::Struct> structs;
+  std::vector<gantry::BufferView> targets;  // Room for one fill of addresses.
 };
 
 struct gantry_ticket {

@@ -107,6 +107,7 @@ int models_command(const ConnectOptions& daemon, bool json);
 struct ReloadOptions {
   std::string kernel{};
   std::string file{};
+  std::vector<std::string> include_dirs{};
   bool watch = false;
   bool json = false;
 };

@@ -64,6 +64,9 @@ std::string as_text(const v1::Explanation& explanation) {
         miss.changes().empty() ? std::string(reason_for(miss).text) : join(miss.changes(), ", ", change_text),
         miss.uncached() ? "" : "; it was loaded already");
   }
+  for (const v1::CompilerChoice& choice : explanation.compilers())
+    text +=
+        fmt::format("\ncompiled by {}, because {}", printable(choice.compiler()), printable(choice.reason()));
   if (!explanation.storm_parameter().empty()) {
     text += fmt::format(
         "\nrecompile storm: '{}' varies most\n  cure: list it as dynamic or override its hint; "
@@ -95,13 +98,19 @@ std::string drop_json(const v1::PdlDrop& drop) {
                      drop.launches(), quote(reason_for(drop).cure));
 }
 
+std::string compiler_json(const v1::CompilerChoice& choice) {
+  return fmt::format(R"({{"compiler": {}, "reason": {}}})", quote(choice.compiler()), quote(choice.reason()));
+}
+
 std::string as_json(const v1::Explanation& explanation) {
   const std::string& storm = explanation.storm_parameter();
   const std::string warnings = join(explanation.warnings(), ", ", quote);
   return fmt::format(
-      R"({{"kernel": {}, "total_misses": {}, "misses": [{}], "storm_parameter": {}, "pdl_drops": [{}]{}}})",
+      R"({{"kernel": {}, "total_misses": {}, "misses": [{}], "storm_parameter": {}, "pdl_drops": [{}], )"
+      R"("compilers": [{}]{}}})",
       quote(explanation.kernel()), explanation.total_misses(), join(explanation.misses(), ", ", miss_json),
       storm.empty() ? "null" : quote(storm), join(explanation.pdl_drops(), ", ", drop_json),
+      join(explanation.compilers(), ", ", compiler_json),
       warnings.empty() ? "" : fmt::format(R"(, "warnings": [{}])", warnings));
 }
 

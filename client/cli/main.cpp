@@ -164,6 +164,11 @@ CLI::App* add_reload(CLI::App& app, ReloadOptions& options) {
   CLI::App* reload = add_command(app, "reload", "Give new code to a kernel that clients hold", options.json);
   add_kernel(*reload, options.kernel)->required();
   reload->add_option("FILE", options.file, "The new source")->required();
+  reload
+      ->add_option("-I,--include-dir", options.include_dirs,
+                   "An include folder, in place of the kernel's own")
+      ->type_name("FOLDER")
+      ->allow_extra_args(false);
   reload->add_flag("--watch", options.watch, "Reload again at each save, until interrupted");
   return reload;
 }

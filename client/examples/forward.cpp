@@ -26,17 +26,19 @@ KernelSpec spec(const std::string& file, std::string entry, std::vector<std::str
 
 Kernels<KernelSpec> kernel_specs() {
   return {
-      .embed = spec("tokens.cu", "embed", {"ptr out", "ptr cells", "ptr pieces", "ptr places", "i32 tokens"}),
-      .layer_norm =
-          spec("tokens.cu", "layer_norm", {"ptr out", "ptr in", "ptr gain", "ptr bias", "i32 tokens"}),
+      .embed = spec("tokens.cu", "embed",
+                    {"ptr<f16> out", "ptr<u8> cells", "ptr<f16> pieces", "ptr<f16> places", "i32 tokens"}),
+      .layer_norm = spec("tokens.cu", "layer_norm",
+                         {"ptr<f16> out", "ptr<f16> in", "ptr<f16> gain", "ptr<f16> bias", "i32 tokens"}),
       .linear = spec("linear.cu", "linear",
-                     {"ptr out", "ptr in", "ptr weight", "ptr bias", "i32 tokens", "i32 columns",
-                      "const i32 DEPTH", "const i32 EPILOGUE", "const i32 TILE_ROWS",
+                     {"ptr<f16> out", "ptr<f16> in", "ptr<f16> weight", "ptr<f16> bias", "i32 tokens",
+                      "i32 columns", "const i32 DEPTH", "const i32 EPILOGUE", "const i32 TILE_ROWS",
                       "const i32 TILE_COLUMNS", "const i32 WARP_ROWS", "const i32 STAGES"}),
-      .attention = spec("attention.cu", "attention", {"ptr out", "ptr in"}),
-      .heads = spec("tokens.cu", "heads",
-                    {"ptr out", "ptr in", "ptr gain", "ptr bias", "ptr policy_weight", "ptr policy_bias",
-                     "ptr value_weight", "ptr value_bias"}),
+      .attention = spec("attention.cu", "attention", {"ptr<f16> out", "ptr<f16> in"}),
+      .heads =
+          spec("tokens.cu", "heads",
+               {"ptr<f32> out", "ptr<f16> in", "ptr<f16> gain", "ptr<f16> bias", "ptr<f16> policy_weight",
+                "ptr<f16> policy_bias", "ptr<f16> value_weight", "ptr<f16> value_bias"}),
   };
 }
 

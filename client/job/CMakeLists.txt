@@ -2,6 +2,7 @@ add_library(gantry_job STATIC
   arguments.cpp
   call.cpp
   description.cpp
+  fields.cpp
   files.cpp
   items.cpp
   literal.cpp

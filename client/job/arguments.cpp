@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
+#include "client/job/fields.h"
 #include "client/job/resources.h"
 #include "common/errors.h"
 
 namespace gantry::job {
 namespace {
 
-Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer) {
-  const auto offset = to_bits(ScalarType::kU64, pointer.offset);
-  GANTRY_TRY(within("offset", offset.status()));
-  const auto buffer = find_buffer(pointer.buffer);
-  GANTRY_TRY(buffer);
-  return from_offset(*buffer, *offset);
+// Refuses a buffer whose elements are not what a tensor or a typed pointer declares.
+Status check_element(const Param& param, std::optional<ScalarType> declared, const Pointer& pointer,
+                     const BufferView& view) {
+  if (!declared || !view.element || declared == view.element) return {};
+  return invalid("it is declared '{}', and buffer '{}' holds {}", param.to_string(), pointer.buffer,
+                 to_string(*view.element));
 }
 
 Result<Extents> to_extents(std::string_view label, std::span<const Literal> literals) {
@@ -34,6 +35,7 @@ Result<Arg> tensor_argument(const Argument& argument, const Param& param, const 
         R"(a tensor is {{"buffer": NAME, "shape": [...]}}, with "strides" and "offset" if need be)");
   const auto view = view_of(*given, find_buffer);
   GANTRY_TRY(view);
+  GANTRY_TRY(check_element(param, param.element, *given, *view));
   const auto shape = to_extents("shape", given->shape);
   GANTRY_TRY(shape);
   const auto strides = to_extents("strides", given->strides);
@@ -41,7 +43,7 @@ Result<Arg> tensor_argument(const Argument& argument, const Param& param, const 
   return Arg(store.tensors.emplace_back(Tensor{*view, param.element, *shape, *strides}));
 }
 
-Result<Arg> pointer_argument(const Argument& argument, const FindBuffer& find_buffer) {
+Result<Arg> pointer_argument(const Argument& argument, const Param& param, const FindBuffer& find_buffer) {
   if (std::holds_alternative<std::nullptr_t>(argument)) return nullptr;
   Pointer pointer;
   if (const auto* name = std::get_if<std::string>(&argument)) {
@@ -55,13 +57,29 @@ Result<Arg> pointer_argument(const Argument& argument, const FindBuffer& find_bu
     return invalid("only a tensor has a shape or strides");
   const auto view = view_of(pointer, find_buffer);
   GANTRY_TRY(view);
+  GANTRY_TRY(check_element(param, param.pointee, pointer, *view));
   return *view;
 }
 
-Result<Arg> bytes_argument(const Argument& argument, const Param& param, ArgumentStore& store) {
+Result<Arg> struct_argument(const Fields& fields, const Param& param, const FindBuffer& find_buffer,
+                            ArgumentStore& store) {
+  auto laid_out = lay_out(fields, [&](const Pointer& pointer) { return view_of(pointer, find_buffer); });
+  GANTRY_TRY(laid_out);
+  if (laid_out->bytes().size() != param.size) {
+    return invalid(
+        R"(it is declared '{}', and its fields take {} bytes; list every field, and any further padding as "u8")",
+        param.to_string(), laid_out->bytes().size());
+  }
+  return Arg(store.structs.emplace_back(std::move(*laid_out)));
+}
+
+Result<Arg> bytes_argument(const Argument& argument, const Param& param, const FindBuffer& find_buffer,
+                           ArgumentStore& store) {
+  if (const auto* fields = std::get_if<Fields>(&argument))
+    return struct_argument(*fields, param, find_buffer, store);
   const auto* values = std::get_if<std::vector<Literal>>(&argument);
   if (values == nullptr || values->size() != param.size) {
-    return invalid("bytes{0} takes a list of {0} byte values", param.size);
+    return invalid(R"(bytes{0} takes a list of {0} byte values, or {{"fields": [...]}})", param.size);
   }
   auto bytes = pack(ScalarType::kU8, *values, param.name);
   GANTRY_TRY(bytes);
@@ -83,9 +101,17 @@ Result<Arg> scalar_argument(const Argument& argument, const Param& param) {
 
 }  // namespace
 
+Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer) {
+  const auto offset = to_bits(ScalarType::kU64, pointer.offset);
+  GANTRY_TRY(within("offset", offset.status()));
+  const auto buffer = find_buffer(pointer.buffer);
+  GANTRY_TRY(buffer);
+  return from_offset(*buffer, *offset);
+}
+
 BufferView from_offset(BufferView whole, std::uint64_t offset) {
   return {whole.handle, whole.offset + std::min(offset, UINT64_MAX - whole.offset),
-          whole.size - std::min(offset, whole.size)};
+          whole.size - std::min(offset, whole.size), whole.element};
 }
 
 Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& signature,
@@ -101,9 +127,10 @@ Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& sign
     const auto given = item.args.find(param.name);
     if (given == item.args.end()) return invalid("args has no value for parameter '{}'", param.name);
     const auto arg = param.rank != 0 ? tensor_argument(given->second, param, find_buffer, store)
-                     : param.kind == ParamKind::kPointer ? pointer_argument(given->second, find_buffer)
-                     : param.kind == ParamKind::kBytes   ? bytes_argument(given->second, param, store)
-                                                         : scalar_argument(given->second, param);
+                     : param.kind == ParamKind::kPointer ? pointer_argument(given->second, param, find_buffer)
+                     : param.kind == ParamKind::kBytes
+                         ? bytes_argument(given->second, param, find_buffer, store)
+                         : scalar_argument(given->second, param);
     if (!arg.ok()) return within(fmt::format("parameter '{}'", param.name), arg.status());
     args.push_back(*arg);
   }

@@ -1,8 +1,7 @@
 #include "client/job/files.h"
 
-#include "client/job/job.h"
+#include "client/job/fields.h"
 #include "common/errors.h"
-#include "common/module/bundle.h"
 #include "common/module/code.h"
 
 namespace gantry::job {
@@ -20,6 +19,7 @@ Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes) {
 void resolve_paths(Job& job, const std::filesystem::path& folder) {
   for (auto& [name, kernel] : job.kernels) {
     if (kernel.source) kernel.source = folder / *kernel.source;
+    kernel.folder = folder;
   }
   for (auto& [name, buffer] : job.buffers) {
     if (buffer.file) buffer.file = folder / *buffer.file;
@@ -30,18 +30,25 @@ Result<std::string> read_source_file(const std::filesystem::path& path) {
   return detail::read_limited(path, kMaxSourceBytes, "the limit for a kernel's source");
 }
 
-Result<KernelSpec> load_kernel(const KernelDefinition& kernel) {
+Result<detail::DescribedKernel> load_kernel(const KernelDefinition& kernel) {
   KernelSpec spec = kernel.spec;
-  if (!kernel.source) return spec;
-  spec.source = *kernel.source;
-  GANTRY_TRY(move_into(spec, detail::read_source(spec)));
-  GANTRY_TRY(module::check_file_name(spec.code, spec.file));
-  if (spec.params.empty() && module::kind_of(spec.code) == module::CodeKind::kBundle) {
-    const auto bundle = module::read_bundle(spec.code);
-    GANTRY_TRY(bundle);
-    spec.params.assign(bundle->manifest.params().begin(), bundle->manifest.params().end());
+  if (kernel.source) spec.source = *kernel.source;
+  if (kernel.source && spec.source.empty()) return invalid("the path of the source is empty");
+  for (std::string& folder : spec.include_dirs) folder = kernel.folder / folder;
+  const auto folders = detail::take_include_options(spec.options, kernel.folder);
+  GANTRY_TRY(folders);
+  spec.include_dirs.insert(spec.include_dirs.end(), folders->begin(), folders->end());
+  for (const auto& [name, fields] : kernel.variables) {
+    const auto value = lay_out(fields, [](const Pointer& /*pointer*/) -> Result<BufferView> {
+      return invalid("a variable cannot hold a buffer's address; pass the buffer as an argument");
+    });
+    GANTRY_TRY(within(fmt::format("variable '{}'", name), value.status()));
+    spec.variables[name] = value->bytes();
   }
-  return spec;
+  auto described = detail::describe(std::move(spec));
+  if (described.ok() && kernel.source)
+    GANTRY_TRY(module::check_file_name(described->definition.code(), described->definition.file()));
+  return described;
 }
 
 }  // namespace gantry::job

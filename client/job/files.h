@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "client/job/job.h"
-#include "client/src/source_files.h"
+#include "client/src/kernel_message.h"
 #include "gantry/status.h"
 
 namespace gantry::job {
@@ -16,12 +16,12 @@ using detail::kMaxSourceBytes;
 // Parses a job file, and makes its sources relative to its folder. An error names the file.
 Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes = kDefaultMaxJobBytes);
 
-// Makes the paths of a job's sources and tensor files start from this folder.
+// Makes the paths of a job's sources, include folders and tensor files start from this folder.
 void resolve_paths(Job& job, const std::filesystem::path& folder);
 
 Result<std::string> read_source_file(const std::filesystem::path& path);
 
-// The kernel's spec, with the code and headers of its source file if it has one, and a bundle's parameters.
-Result<KernelSpec> load_kernel(const KernelDefinition& kernel);
+// Gives the kernel as the daemon takes it, with its source file and headers read, and a bundle's parameters.
+Result<detail::DescribedKernel> load_kernel(const KernelDefinition& kernel);
 
 }  // namespace gantry::job

@@ -78,19 +78,14 @@ Result<Dim3> to_dim3(std::string_view label, std::span<const Literal> given) {
   return Dim3{sizes[0], sizes[1], sizes[2]};
 }
 
-// Checks each tensor's element type. arguments() has already found that each has an argument, whose buffer
-// exists.
-Status check_tensor_types(const LaunchItem& item, const Signature& signature, Bindings& bindings) {
-  for (const Param& param : signature.params()) {
-    if (param.rank == 0) continue;
-    const std::string& name = std::get<Pointer>(item.args.at(param.name)).buffer;
-    const ScalarType type = bindings.buffer(name).value()->type;
-    if (type != param.element) {
-      return invalid("parameter '{}': it is declared '{}', and buffer '{}' holds {}", param.name,
-                     param.to_string(), name, to_string(type));
-    }
-  }
-  return {};
+FindBuffer finder(Bindings& bindings) {
+  return [&bindings](const std::string& name) -> Result<BufferView> {
+    const auto buffer = bindings.buffer(name);
+    GANTRY_TRY(buffer);
+    BufferView view = (*buffer)->view;
+    view.element = (*buffer)->type;
+    return view;
+  };
 }
 
 Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel, Bindings& bindings) {
@@ -103,14 +98,8 @@ Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel
   const auto shared_bytes = to_u32("shared_bytes", item.shared_bytes);
   GANTRY_TRY(shared_bytes);
   ArgumentStore store;
-  const auto find_buffer = [&](const std::string& name) -> Result<BufferView> {
-    const auto buffer = bindings.buffer(name);
-    GANTRY_TRY(buffer);
-    return (*buffer)->view;
-  };
-  const auto args = arguments(item, kernel.signature, find_buffer, store);
+  const auto args = arguments(item, kernel.signature, finder(bindings), store);
   GANTRY_TRY(args);
-  GANTRY_TRY(check_tensor_types(item, kernel.signature, bindings));
   const auto overrides = hints(item);
   GANTRY_TRY(overrides);
 
@@ -138,6 +127,22 @@ Status add_item(Batch& batch, const FillItem& item, Bindings& bindings) {
   const auto buffer = bindings.buffer(item.buffer);
   GANTRY_TRY(buffer);
   return within(fmt::format("the value for buffer '{}'", item.buffer), add_fill(batch, **buffer, item.value));
+}
+
+Status add_item(Batch& batch, const AddressesItem& item, Bindings& bindings) {
+  const auto buffer = bindings.buffer(item.buffer);
+  GANTRY_TRY(buffer);
+  if ((*buffer)->type != ScalarType::kU64) {
+    return invalid("buffer '{}' holds {}, and addresses need u64", item.buffer, to_string((*buffer)->type));
+  }
+  std::vector<BufferView> targets;
+  for (const std::optional<Pointer>& pointer : item.targets) {
+    const auto target = pointer ? view_of(*pointer, finder(bindings)) : BufferView{};
+    if (!target.ok()) return within(fmt::format("addresses[{}]", targets.size()), target.status());
+    targets.push_back(*target);
+  }
+  batch.fill_addresses((*buffer)->view, targets);
+  return {};
 }
 
 }  // namespace

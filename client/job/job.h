@@ -21,10 +21,33 @@
 
 namespace gantry::job {
 
+struct Pointer {
+  std::string buffer{};
+  Literal offset{};
+  // Only the argument for a tensor has these two.
+  std::vector<Literal> shape{};
+  std::vector<Literal> strides{};
+};
+
+// One field of a struct, or an array of them. A null pointer is nothing.
+struct Field {
+  std::optional<ScalarType> type{};  // Pointers have none.
+  std::vector<Literal> values{};
+  std::vector<std::optional<Pointer>> pointers{};
+};
+
+// A struct, whose fields lie as C lays them out.
+struct Fields {
+  std::vector<Field> fields{};
+};
+
 struct KernelDefinition {
   KernelSpec spec{};
   // The file that holds the code, when the spec does not.
   std::optional<std::filesystem::path> source{};
+  // Where the relative paths of the spec's include folders and -I options start.
+  std::filesystem::path folder{};
+  std::map<std::string, Fields> variables{};
 };
 
 struct BufferDefinition {
@@ -40,16 +63,9 @@ struct BufferDefinition {
   std::string tensor{};
 };
 
-struct Pointer {
-  std::string buffer{};
-  Literal offset{};
-  // Only the argument for a tensor has these two.
-  std::vector<Literal> shape{};
-  std::vector<Literal> strides{};
-};
-
-// A string is a buffer's name or a non-finite number, as the parameter decides. A list is a bytesN.
-using Argument = std::variant<std::nullptr_t, Literal, std::string, Pointer, std::vector<Literal>>;
+// A string is a buffer's name or a non-finite number, as the parameter decides. A list or a struct is a
+// bytesN.
+using Argument = std::variant<std::nullptr_t, Literal, std::string, Pointer, std::vector<Literal>, Fields>;
 
 struct LaunchItem {
   std::string kernel{};
@@ -75,6 +91,11 @@ struct FillItem {
   Literal value{};
 };
 
+struct AddressesItem {
+  std::string buffer{};
+  std::vector<std::optional<Pointer>> targets{};  // A null pointer is nothing.
+};
+
 struct MatrixArgument {
   std::string buffer{};
   Literal offset{};
@@ -91,7 +112,7 @@ struct MatmulItem {
   Activation activation = Activation::kNone;
 };
 
-using Item = std::variant<LaunchItem, CopyItem, FillItem, MatmulItem>;
+using Item = std::variant<LaunchItem, CopyItem, FillItem, MatmulItem, AddressesItem>;
 
 // Calls the handler that takes the variant's kind. A kind that no handler takes does not compile.
 template <typename Variant, typename... Handlers>
@@ -110,7 +131,9 @@ concept OneOf = (std::same_as<T, Kinds> || ...);
 inline const LaunchItem* launch_in(const Item& item) {
   return match(
       item, [](const LaunchItem& launch) { return &launch; },
-      [](const OneOf<CopyItem, FillItem, MatmulItem> auto&) -> const LaunchItem* { return nullptr; });
+      [](const OneOf<CopyItem, FillItem, MatmulItem, AddressesItem> auto&) -> const LaunchItem* {
+        return nullptr;
+      });
 }
 
 struct SpecializeStep {

@@ -8,6 +8,7 @@
 #include "client/src/kernel_message.h"
 #include "client/src/model_saving.h"
 #include "common/errors.h"
+#include "common/messages.h"
 #include "common/module/code.h"
 
 namespace gantry::job {
@@ -48,18 +49,19 @@ class DescribedParts : public Bindings {
 
  private:
   Result<LiveKernel> describe_kernel(const KernelDefinition& given) {
-    const auto spec = load_kernel(given);
-    GANTRY_TRY(spec);
-    auto signature = Signature::parse(spec->params, spec->dynamic);
+    auto described = load_kernel(given);
+    GANTRY_TRY(described);
+    auto signature = signature_of(described->definition);
     GANTRY_TRY(signature);
-    if (module::kind_of(spec->code) != module::CodeKind::kBundle)
-      GANTRY_TRY(module::architectures_of(spec->code));
-    GANTRY_TRY(detail::describe(*spec, definitions_.emplace_back()));
+    if (const std::string& code = described->definition.code();
+        module::kind_of(code) != module::CodeKind::kBundle)
+      GANTRY_TRY(module::architectures_of(code));
+    definitions_.push_back(std::move(described->definition));
     LiveKernel live{{}, std::move(*signature)};
     auto& state = detail::Access::state(live.handle) = std::make_unique<detail::KernelState>();
     state->handle = definitions_.size();
-    state->name = spec->name;
-    state->signature = live.signature;
+    state->name = given.spec.name;
+    state->declare(live.signature);
     return live;
   }
 

@@ -23,9 +23,64 @@ Enum read_choice(const Node& node, Node::Keys names) {
   return Enum{};
 }
 
+// Reads a buffer's name, an object with its name and an offset, or null.
+std::optional<Pointer> read_pointer(const Node& node) {
+  if (node.get_if<std::nullptr_t>() != nullptr) return std::nullopt;
+  if (const auto* name = node.get_if<std::string>()) return Pointer{.buffer = *name};
+  if (node.get_if<Json::Object>() == nullptr)
+    node.mismatch(R"(a buffer's name, {"buffer": NAME, "offset": BYTES} or null)");
+  node.allow_keys({"buffer", "offset"});
+  return Pointer{.buffer = node.required("buffer").string(), .offset = node.optional("offset").number()};
+}
+
+// Reads a list, or one value that stands for a list of one.
+template <typename Read>
+auto read_one_or_more(const Node& node, Read read) {
+  return node.get_if<Json::Array>() != nullptr ? node.list(read) : std::vector{std::invoke(read, node)};
+}
+
+constexpr std::string_view kScalarTypes = "i8 to i64, u8 to u64, f16, bf16, f32, f64 or bool";
+
+Field read_field(const Node& node) {
+  Field field;
+  const auto* object = node.get_if<Json::Object>();
+  if (object == nullptr || object->size() != 1)
+    node.fail(R"(a field is one type and its value, such as {"i32": 2}, {"f32": [1, 2]} or {"ptr": "x"})");
+  node.each_member([&](std::string_view type, const Node& value) {
+    field.type = parse_scalar_type(type);
+    if (field.type) {
+      field.values = read_one_or_more(value, &Node::scalar);
+    } else if (type == "ptr") {
+      field.pointers = read_one_or_more(value, read_pointer);
+    } else {
+      value.fail(fmt::format("unknown type; use ptr, {}", kScalarTypes));
+    }
+  });
+  return field;
+}
+
+Fields read_fields(const Node& node) {
+  node.allow_keys({"fields"});
+  return {node.required("fields").list(read_field)};
+}
+
+// An array counts as a struct of one field.
+Fields read_variable(const Node& node) {
+  if (node.get_if<Json::Object>() == nullptr)
+    node.mismatch(R"({"type": TYPE, "values": [...]}, or {"fields": [...]} for a struct)");
+  if (node.one_of({"values", "fields"}) == "fields") return read_fields(node);
+  node.allow_keys({"type", "values"});
+  const Node type = node.required("type");
+  const Field field{parse_scalar_type(type.string()),
+                    read_one_or_more(node.optional("values"), &Node::scalar)};
+  if (!field.type) type.mismatch(kScalarTypes);
+  return {{field}};
+}
+
 KernelDefinition read_kernel(const Node& node) {
   node.allow_keys({"source", "code", "params", "entry", "dynamic", "options", "headers", "orders_itself",
-                   "keep_restrict", "cap_variants", "compiler", "insert_wait", "no_replay"});
+                   "keep_restrict", "cap_variants", "compiler", "insert_wait", "no_replay", "include_dirs",
+                   "variables"});
   KernelDefinition kernel;
   if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
   const bool is_bundle = kernel.source && kernel.source->extension() == ".bundle";
@@ -40,8 +95,11 @@ KernelDefinition read_kernel(const Node& node) {
       .keep_restrict = node.optional("keep_restrict").boolean(),
       .cap_variants = node.optional("cap_variants").boolean(),
       .insert_wait = node.optional("insert_wait").boolean(),
-      .no_replay = node.optional("no_replay").boolean()};
-  kernel.spec.compiler = read_choice<Compiler>(node.optional("compiler"), {"nvrtc", "nvcc"});
+      .no_replay = node.optional("no_replay").boolean(),
+      .include_dirs = node.optional("include_dirs").list(&Node::string)};
+  if (const Node compiler = node.optional("compiler"); compiler.present())
+    kernel.spec.compiler = read_choice<Compiler>(compiler, {"nvrtc", "nvcc", "auto"});
+  kernel.variables = node.optional("variables").map(read_variable);
   return kernel;
 }
 
@@ -86,7 +144,8 @@ Argument read_argument(const Node& node) {
   if (const auto* text = node.get_if<std::string>()) return *text;
   if (node.get_if<Json::Array>() != nullptr) return node.list(&Node::number);
   if (node.get_if<Json::Object>() == nullptr) return nullptr;
-  node.allow_keys({"buffer", "offset", "shape", "strides"});
+  if (node.optional("fields").present()) return read_fields(node);
+  node.allow_keys({"buffer", "offset", "shape", "strides", "fields"});
   return Pointer{.buffer = node.required("buffer").string(),
                  .offset = node.optional("offset").number(),
                  .shape = node.optional("shape").list(&Node::number),
@@ -144,7 +203,7 @@ MatmulItem read_matmul(const Node& node, const Job& job) {
 }
 
 Item read_item(const Node& node, const Job& job) {
-  static_assert(std::variant_size_v<Item> == 4, "give the new kind of item a key, and read it here");
+  static_assert(std::variant_size_v<Item> == 5, "give the new kind of item a key, and read it here");
   const std::string_view kind = node.one_of({"launch", "copy", "fill", "matmul"});
   if (kind == "matmul") return read_matmul(node, job);
   if (kind == "copy") {
@@ -153,7 +212,11 @@ Item read_item(const Node& node, const Job& job) {
                     .to = read_buffer_name(node.required("to"), job)};
   }
   if (kind == "fill") {
-    node.allow_keys({"fill", "value"});
+    node.allow_keys({"fill", "value", "addresses"});
+    if (node.one_of({"value", "addresses"}) == "addresses") {
+      return AddressesItem{.buffer = read_buffer_name(node.required("fill"), job),
+                           .targets = node.required("addresses").list(read_pointer)};
+    }
     return FillItem{.buffer = read_buffer_name(node.required("fill"), job),
                     .value = node.required("value").scalar()};
   }

@@ -6,7 +6,9 @@
 
 #include "client/job/arguments.h"
 #include "client/job/files.h"
+#include "client/src/internals.h"
 #include "common/errors.h"
+#include "common/messages.h"
 
 namespace gantry::job {
 namespace {
@@ -84,11 +86,11 @@ Result<const LiveKernel*> Resources::kernel(const std::string& name) {
   if (definition == job_.kernels.end()) return invalid("the job has no kernel '{}'", name);
 
   const std::string context = fmt::format("kernel '{}'", name);
-  const auto spec = load_kernel(definition->second);
-  GANTRY_TRY(within(context, spec.status()));
-  auto signature = Signature::parse(spec->params, spec->dynamic);
+  auto described = load_kernel(definition->second);
+  GANTRY_TRY(within(context, described.status()));
+  auto signature = signature_of(described->definition);
   GANTRY_TRY(within(context, signature.status()));
-  auto handle = client_.kernel(*spec);
+  auto handle = detail::define_kernel(client_, std::move(*described));
   GANTRY_TRY(handle);
   return &kernels_.emplace(name, LiveKernel{std::move(*handle), std::move(*signature)}).first->second;
 }

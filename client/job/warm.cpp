@@ -32,7 +32,7 @@ class Collector {
     if (auto* kernel = find(step.kernel)) kernel->message.add_steps()->set_evict(true);
   }
   void operator()(const ReloadStep& step) {
-    if (auto* kernel = find(step.kernel)) kernel->message.add_steps()->set_reload(step.code);
+    if (auto* kernel = find(step.kernel)) list.add_reload(*kernel, step.code);
   }
 
   detail::WarmList list;
@@ -42,9 +42,7 @@ class Collector {
   detail::WarmList::Kernel* find(const std::string& name) {
     const auto [known, is_new] = kernels_.try_emplace(name);
     if (!is_new) return known->second;
-    const auto spec = load_kernel(job_.kernels.at(name));
-    if (!spec.ok()) list.refuse(name, spec.status());
-    return known->second = spec.ok() ? list.add_kernel(*spec) : nullptr;
+    return known->second = list.add_kernel(name, load_kernel(job_.kernels.at(name)));
   }
 
   Result<BufferView> buffer(const std::string& name) const {

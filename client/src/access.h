@@ -5,6 +5,7 @@
 #include <memory>
 #include <tuple>
 
+#include "client/src/header_search.h"
 #include "common/batch_writer.h"
 #include "common/descriptor.h"
 #include "common/signature.h"
@@ -18,7 +19,12 @@ struct KernelState {
   std::uint64_t handle = 0;
   std::string name;
   Signature signature;
+  // The index of each parameter that is a typed pointer, and what it points to.
+  std::vector<std::pair<std::uint32_t, ScalarType>> pointees;
+  HeaderSearch search;
 
+  // Sets the signature and the pointees.
+  void declare(Signature declared);
   ~KernelState();
 };
 
@@ -42,8 +48,9 @@ struct BufferState {
 struct BatchState {
   wire::BatchWriter writer;
   std::size_t items = 0;
-  std::vector<Arg> flattened;  // Room for a launch with tensors.
-  Status mistake;              // The first mistake in building the batch.
+  std::vector<Arg> flattened;  // Room for a launch with tensors or structs.
+  bool fills_addresses = false;
+  Status mistake;  // The first mistake in building the batch.
 };
 
 // The one friend of the public classes, through which the library reaches their private members.
@@ -58,6 +65,10 @@ struct Access {
   // Gives null unless the argument is a tensor.
   static const Tensor* tensor(const Arg& arg) {
     return arg.kind_ == Arg::Kind::kTensor ? reinterpret_cast<const Tensor*>(arg.source_) : nullptr;
+  }
+  // Gives null unless the argument is a Struct.
+  static const Struct* as_struct(const Arg& arg) {
+    return arg.kind_ == Arg::Kind::kStruct ? reinterpret_cast<const Struct*>(arg.source_) : nullptr;
   }
   static Client client(std::shared_ptr<ClientState> state) { return Client(std::move(state)); }
 

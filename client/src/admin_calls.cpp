@@ -94,15 +94,11 @@ Result<v1::DumpResponse> dump_variant(const ConnectOptions& options, const std::
 
 Result<v1::ReloadResponse> reload_by_name(const ConnectOptions& options, const std::string& name,
                                           const std::string& code, const std::string& file,
-                                          const std::map<std::string, std::string>& headers) {
+                                          const FoundHeaders& found) {
   v1::ReloadRequest request;
   request.set_name(name);
-  request.set_code(code);
   if (is_utf8(file)) request.set_file(file);
-  for (const auto& [header, text] : headers) {
-    if (!is_utf8(header)) return invalid("a header's name must be UTF-8");
-    (*request.mutable_headers())[header] = text;
-  }
+  GANTRY_TRY(describe({code, found}, request));
   return call(options, &Stub::Reload, request);
 }
 

@@ -26,6 +26,51 @@ Status override_hint(const Signature& signature, std::string_view name, std::uin
   return {};
 }
 
+// Called for a buffer whose element type is not the one that its typed pointer declares.
+[[gnu::cold]] void note_other_type(detail::BatchState& batch, std::size_t index,
+                                   const detail::KernelState& kernel, const Param& param,
+                                   ScalarType element) {
+  // C++ has no type of its own for either.
+  if (element == ScalarType::kU16 &&
+      (param.pointee == ScalarType::kF16 || param.pointee == ScalarType::kBf16))
+    return;
+  note_mistake(batch, index, "launch " + kernel.name,
+               invalid("parameter '{}': it is declared '{}', and the buffer holds {}", param.name,
+                       param.to_string(), to_string(element)));
+}
+
+Status check_pointers(const Struct& given) {
+  constexpr std::size_t kWidth = sizeof(std::uint64_t);
+  const std::size_t size = given.bytes().size();
+  if (size > kMaxParamBytes)
+    return invalid("a struct of {} bytes is over the limit of {}", size, kMaxParamBytes);
+  std::size_t free_from = 0;
+  for (const auto& [position, target] : given.pointers()) {
+    if (size < kWidth || position > size - kWidth)
+      return invalid("the pointer at byte {} does not lie inside a struct of {} bytes", position, size);
+    if (position < free_from) return invalid("the pointer at byte {} overlaps the one before it", position);
+    if (target.handle == 0) return within(fmt::format("the pointer at byte {}", position), no_buffer());
+    free_from = position + kWidth;
+  }
+  return {};
+}
+
+// Sets the relocations that end the launch at `position`, from the structs among its arguments.
+void set_relocations(wire::BatchWriter& writer, std::size_t position, std::span<const Arg> args,
+                     std::size_t relocations) {
+  std::size_t next = writer.launch(position).arg_count - relocations;
+  std::uint64_t start = 0;
+  for (const Arg& arg : args) {
+    if (const Struct* given = detail::Access::as_struct(arg)) {
+      for (const auto& [at, target] : given->pointers())
+        writer.set_relocation(position, next++, start + at, {target.handle, target.offset});
+      start += wire::padded(given->bytes().size());
+    } else if (const auto [kind, size, source] = detail::Access::parts(arg); kind == wire::ArgKind::kBytes) {
+      start += wire::padded(size);
+    }
+  }
+}
+
 void set_flag(wire::LaunchItem& launch, wire::LaunchFlag flag, bool set) {
   launch.flags = set ? launch.flags | flag : launch.flags & ~flag;
 }
@@ -92,7 +137,11 @@ detail::BatchState& Batch::state() {
   return *state_;
 }
 
-Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
+Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) { return add_launch(kernel, args, 0); }
+
+// Leaves room for that many relocations after the arguments.
+[[gnu::always_inline]] inline Launch Batch::add_launch(const Kernel& kernel, std::span<const Arg> args,
+                                                       std::size_t relocations) {
   static_assert(static_cast<int>(Arg::Kind::kBytes) == static_cast<int>(wire::ArgKind::kBytes));
   detail::BatchState& batch = state_ ? *state_ : state();
   const std::size_t index = batch.items++;
@@ -105,7 +154,8 @@ Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
     args = {};
   }
 
-  const std::size_t position = batch.writer.add_launch(site != nullptr ? site->handle : 0, args.size());
+  const std::size_t position =
+      batch.writer.add_launch(site != nullptr ? site->handle : 0, args.size() + relocations);
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Arg& arg = args[i];
     batch.writer.set_arg(position, i, arg.value_, static_cast<wire::ArgKind>(arg.kind_),
@@ -121,6 +171,12 @@ Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
       return launch_flattened(kernel, args);
     }
   }
+  if (site != nullptr) {
+    for (const auto& [i, pointee] : site->pointees) {
+      if (i < args.size() && args[i].element_.value_or(pointee) != pointee) [[unlikely]]
+        note_other_type(batch, index, *site, site->signature.params()[i], *args[i].element_);
+    }
+  }
   return {batch, site, position, index};
 }
 
@@ -130,20 +186,31 @@ Launch Batch::launch_flattened(const Kernel& kernel, std::span<const Arg> args) 
     batch.flattened.push_back(Arg(static_cast<Arg::Kind>(kind), value, buffer));
   };
   batch.flattened.clear();
+  std::size_t relocations = 0;
   for (std::size_t i = 0; i < args.size(); ++i) {
-    const Tensor* tensor = detail::Access::tensor(args[i]);
-    if (tensor == nullptr) {
+    Status status;
+    if (const Tensor* tensor = detail::Access::tensor(args[i])) {
+      status = tensor->data.handle == 0
+                   ? no_buffer()
+                   : wire::flatten_tensor({tensor->data.handle, tensor->data.offset}, tensor->type,
+                                          tensor->shape.values(), tensor->strides.values(), add);
+    } else if (const Struct* given = detail::Access::as_struct(args[i])) {
+      batch.flattened.push_back(Arg::bytes(given->bytes()));
+      relocations += given->pointers().size();
+      status = relocations <= kMaxParamPointers
+                   ? check_pointers(*given)
+                   : invalid("a kernel's parameters hold at most {} pointers", kMaxParamPointers);
+    } else {
       batch.flattened.push_back(args[i]);
-      continue;
     }
-    const Status status = tensor->data.handle == 0
-                              ? no_buffer()
-                              : wire::flatten_tensor({tensor->data.handle, tensor->data.offset}, tensor->type,
-                                                     tensor->shape.values(), tensor->strides.values(), add);
     if (!status.ok())
       note_mistake(batch, batch.items, "launch", within(fmt::format("argument {}", i), status));
   }
-  return launch(kernel, std::span<const Arg>(batch.flattened));
+  // A batch with a mistake is never sent.
+  const Launch launch = add_launch(kernel, batch.flattened, batch.mistake.ok() ? relocations : 0);
+  if (relocations != 0 && batch.mistake.ok())
+    set_relocations(batch.writer, launch.position_, args, relocations);
+  return launch;
 }
 
 void Batch::copy(BufferView from, BufferView to) {
@@ -163,6 +230,20 @@ void Batch::fill_bytes(BufferView to, std::span<const std::byte> pattern) {
   const Status status =
       to.handle == 0 ? no_buffer() : batch.writer.add_fill({to.handle, to.offset}, to.size, pattern);
   if (!status.ok()) note_mistake(batch, index, "fill", status);
+}
+
+void Batch::fill_addresses(BufferView to, std::span<const BufferView> targets) {
+  detail::BatchState& batch = state();
+  const std::size_t index = batch.items++;
+  const Status status =
+      to.handle == 0 ? no_buffer()
+      : targets.size() > to.size / sizeof(std::uint64_t)
+          ? invalid("{} addresses do not fit a destination of {} bytes", targets.size(), to.size)
+          : wire::check_batch_size(targets.size() * sizeof(wire::Place));
+  if (!status.ok()) return note_mistake(batch, index, "fill", status);
+  batch.fills_addresses = true;
+  std::ranges::transform(targets, batch.writer.add_addresses({to.handle, to.offset}, targets.size()).begin(),
+                         [](const BufferView& target) { return wire::Place{target.handle, target.offset}; });
 }
 
 void Batch::matmul(const Matmul& product) {
@@ -194,6 +275,7 @@ void Batch::clear() {
   if (!state_) return;
   state_->writer.clear();
   state_->items = 0;
+  state_->fills_addresses = false;
   if (!state_->mistake.ok()) state_->mistake = {};
 }
 

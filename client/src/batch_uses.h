@@ -30,6 +30,12 @@ void for_each_use(std::span<const std::byte> items, const OnKernel& on_kernel, c
           on_buffer(product.bias, product.bias_size, Touch::kRead);
           on_buffer(product.out.place, product.out.size, Touch::kWriteSome);
         },
+        [&](const wire::Addresses& addresses) {
+          on_buffer(addresses.item.to, addresses.size(), Touch::kWriteAll);
+          // A launch of the batch may follow the addresses.
+          for (const wire::Place& target : addresses.targets)
+            on_buffer(wire::Place{target.buffer, 0}, UINT64_MAX, Touch::kWriteSome);
+        },
         [](wire::Malformed /*item*/) {});
   }
 }

@@ -19,10 +19,36 @@ std::uint64_t handle_of(const Kernel& kernel) {
   return state ? state->handle : 0;
 }
 
+// Refuses a batch that would give a kernel a stale address. One that runs nothing stores no addresses.
+[[gnu::noinline]] Status follow_addresses(detail::ClientState& client, std::span<const std::byte> items,
+                                          std::uint32_t flags) {
+  if ((flags & wire::kSpecialize) != 0 || client.inherited()) return {};
+  const auto lifetime_of = [&client](std::uint64_t handle) -> detail::AddressTables::Lifetime {
+    if (!client.inventory().size_of(handle)) return {.freed = true};
+    // Publishing again moves a buffer, and over gRPC only a batch that names a host buffer carries its bytes.
+    if (client.inventory().restorer(handle)) return {.brief_as = "a published buffer"};
+    return {.brief_as = client.host_buffer(handle) ? "a host buffer" : ""};
+  };
+  if ((flags & wire::kPrepare) != 0)
+    return detail::AddressTables(client.address_tables()).follow(items, lifetime_of);
+  return client.address_tables().follow(items, lifetime_of);
+}
+
+Status send_reload(detail::ClientState& client, const Kernel& kernel, v1::ReloadKernel reload) {
+  v1::AttachRequest request;
+  reload.set_handle(handle_of(kernel));
+  *request.mutable_reload_kernel() = std::move(reload);
+  return client.call(std::move(request), nullptr, handle_of(kernel)).status();
+}
+
 Ticket submit_with(const std::shared_ptr<detail::ClientState>& client, const Batch& batch,
                    std::uint32_t flags, TimePoint deadline = TimePoint::max()) {
   const auto& state = Access::state(batch);
   if (state && !state->mistake.ok()) return Access::ticket(client, state->mistake);
+  if (state && (state->fills_addresses || !client->address_tables().empty())) [[unlikely]] {
+    if (const Status status = follow_addresses(*client, state->writer.bytes(), flags); !status.ok())
+      return Access::ticket(client, status);
+  }
   return Access::ticket(
       client, client->submit(state ? state->writer.bytes() : std::span<const std::byte>(), flags, deadline));
 }
@@ -83,42 +109,31 @@ int Client::descriptor() { return state_->descriptor(); }
 std::uint64_t Client::reconnections() const { return state_->reconnections(); }
 
 Result<Kernel> Client::kernel(const KernelSpec& spec) {
-  // A daemon that does not give its shared memory is from before no_replay, and would ignore it.
-  if (spec.no_replay && device().max_shared_bytes == 0)
-    return error(Code::kFailedPrecondition, "this daemon is too old for no_replay; upgrade it");
-  v1::AttachRequest request;
-  GANTRY_TRY(detail::describe(spec, *request.mutable_define_kernel()));
-  std::string name = spec.name.empty() ? request.define_kernel().entry() : spec.name;
-  auto signature = signature_of(request.define_kernel());
-  const auto response = state_->call(std::move(request));
-  GANTRY_TRY(response);
-  auto state = std::make_unique<detail::KernelState>();
-  state->client = state_;
-  state->handle = response->kernel().handle();
-  state->name = std::move(name);
-  GANTRY_TRY(signature);
-  state->signature = std::move(signature).value();
-  Kernel kernel;
-  Access::state(kernel) = std::move(state);
-  return kernel;
+  auto described = detail::describe(spec);
+  GANTRY_TRY(described);
+  return detail::define_kernel(*this, std::move(*described));
 }
 
 Status Client::reload(const Kernel& kernel, std::string_view code) {
-  v1::AttachRequest request;
-  request.mutable_reload_kernel()->set_handle(handle_of(kernel));
-  request.mutable_reload_kernel()->set_code(std::string(code));
-  return state_->call(std::move(request), nullptr, handle_of(kernel)).status();
+  const auto& state = Access::state(kernel);
+  auto reload = detail::describe_reload(std::string(code), state ? state->search : detail::HeaderSearch());
+  GANTRY_TRY(reload);
+  return send_reload(*state_, kernel, std::move(*reload));
 }
 
 Status Client::reload_source(const Kernel& kernel, const std::string& path) {
   if (path.empty()) return invalid("the path of the source is empty");
-  v1::KernelDefinition read;
-  GANTRY_TRY(detail::describe({.source = path}, read));
-  v1::AttachRequest request;
-  request.mutable_reload_kernel()->set_handle(handle_of(kernel));
-  request.mutable_reload_kernel()->set_code(read.code());
-  *request.mutable_reload_kernel()->mutable_headers() = read.headers();
-  return state_->call(std::move(request), nullptr, handle_of(kernel)).status();
+  const auto& state = Access::state(kernel);
+  detail::HeaderSearch search;
+  // Files now win over the headers that the kernel's spec gave.
+  if (state) search = {.include_dirs = state->search.include_dirs, .macros = state->search.macros};
+  auto source = detail::read_source(path, search);
+  GANTRY_TRY(source);
+  v1::ReloadKernel reload;
+  GANTRY_TRY(detail::describe(std::move(*source), reload));
+  GANTRY_TRY(send_reload(*state_, kernel, std::move(reload)));
+  if (state) state->search = std::move(search);
+  return {};
 }
 
 Result<std::size_t> Client::evict(const Kernel& kernel) {
@@ -129,7 +144,8 @@ Result<std::size_t> Client::evict(const Kernel& kernel) {
   return response->cache_change().evicted();
 }
 
-Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host) {
+Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host,
+                             std::optional<ScalarType> element) {
   v1::AttachRequest request;
   request.mutable_create_buffer()->set_size(size);
   request.mutable_create_buffer()->set_host(host);
@@ -138,7 +154,7 @@ Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool hos
   GANTRY_TRY(response);
   auto& state = Access::state(buffer) = std::make_unique<detail::BufferState>();
   state->client = state_;
-  state->view = {response->buffer().handle(), 0, size};
+  state->view = {response->buffer().handle(), 0, size, element};
   if (!host) return {};
   return move_into(state->host, state_->add_host_buffer(state->view.handle, size, descriptors));
 }
@@ -146,6 +162,7 @@ Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool hos
 Status Client::write_bytes(BufferView to, std::span<const std::byte> bytes) {
   GANTRY_TRY(check_fit(to, bytes.size()));
   const auto host = state_->host_buffer(to.handle);
+  state_->address_tables().overwrite({to.handle, to.offset}, bytes.size());
   if (!host) return state_->write(to.handle, to.offset, bytes);
   GANTRY_TRY(state_->ensure_usable(to.handle));
   const auto part = host_part(*state_, *host, to.offset, bytes.size());
@@ -176,6 +193,29 @@ Ticket Client::specialize(const Batch& batch) {
 
 Ticket Client::prepare(const Batch& batch) {
   return submit_with(state_, batch, wire::kReport | wire::kPrepare);
+}
+
+Result<Kernel> detail::define_kernel(Client& client, DescribedKernel described) {
+  v1::KernelDefinition& definition = described.definition;
+  // A daemon that does not give its shared memory is from before no_replay, and would ignore it.
+  if (definition.no_replay() && client.device().max_shared_bytes == 0)
+    return error(Code::kFailedPrecondition, "this daemon is too old for no_replay; upgrade it");
+  std::string name = definition.name().empty() ? definition.entry() : definition.name();
+  auto signature = signature_of(definition);
+  v1::AttachRequest request;
+  *request.mutable_define_kernel() = std::move(definition);
+  const auto response = Access::state(client)->call(std::move(request));
+  GANTRY_TRY(response);
+  auto state = std::make_unique<KernelState>();
+  state->client = Access::state(client);
+  state->handle = response->kernel().handle();
+  state->name = std::move(name);
+  state->search = std::move(described.search);
+  GANTRY_TRY(signature);
+  state->declare(std::move(signature).value());
+  Kernel kernel;
+  Access::state(kernel) = std::move(state);
+  return kernel;
 }
 
 bool detail::wait_until_idle(Client& client, std::chrono::nanoseconds timeout) {

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "client/src/address_tables.h"
 #include "client/src/forks.h"
 #include "client/src/inventory.h"
 #include "common/channel.h"
@@ -55,6 +56,7 @@ class ClientState {
   const DeviceInfo& device() const { return device_; }
   const std::string& device_uuid() const { return device_uuid_; }
   const Inventory& inventory() const { return inventory_; }
+  AddressTables& address_tables() { return address_tables_; }
   std::uint64_t reconnections() const { return reconnections_; }
   // Gives the cache's epoch after this client's latest eviction or reload.
   std::uint64_t last_epoch() const { return last_epoch_; }
@@ -169,6 +171,7 @@ class ClientState {
   DeviceInfo device_;
   std::string device_uuid_;
   Inventory inventory_;
+  AddressTables address_tables_;
   Descriptor events_;
   bool linked_ = false;
   TimePoint last_submit_{};

@@ -4,6 +4,13 @@
 
 namespace gantry {
 
+void detail::KernelState::declare(Signature declared) {
+  signature = std::move(declared);
+  for (std::uint32_t i = 0; i < signature.params().size(); ++i) {
+    if (const auto pointee = signature.params()[i].pointee) pointees.emplace_back(i, *pointee);
+  }
+}
+
 detail::KernelState::~KernelState() {
   if (!client) return;
   v1::AttachRequest request;
@@ -14,6 +21,7 @@ detail::KernelState::~KernelState() {
 detail::BufferState::~BufferState() {
   if (client->inherited()) return;
   client->forget_host_buffer(view.handle);
+  client->address_tables().forget(view.handle);
   v1::AttachRequest request;
   request.mutable_free_buffer()->set_handle(view.handle);
   client->release(view.handle, request);

@@ -5,12 +5,16 @@
 #include <cstdint>
 #include <functional>
 
+#include "client/src/kernel_message.h"
 #include "gantry/client.h"
 #include "gantry/v1/activity.pb.h"
 #include "gantry/v1/admin.pb.h"
 #include "gantry/v1/warm.pb.h"
 
 namespace gantry::detail {
+
+// Does as Client::kernel() does, for a kernel whose files have been read.
+Result<Kernel> define_kernel(Client& client, DescribedKernel described);
 
 // Gives the cache's epoch after this client's latest evict() or reload().
 std::uint64_t last_epoch(const Client& client);
@@ -58,7 +62,7 @@ Result<v1::DumpResponse> dump_variant(const ConnectOptions& options, const std::
 // These two wait for compilers, for as long as it takes.
 Result<v1::ReloadResponse> reload_by_name(const ConnectOptions& options, const std::string& name,
                                           const std::string& code, const std::string& file,
-                                          const std::map<std::string, std::string>& headers = {});
+                                          const FoundHeaders& found = {});
 Status call_warm(const ConnectOptions& options, const v1::WarmRequest& request,
                  const std::function<void(const v1::WarmResponse&)>& on_response);
 

@@ -22,9 +22,12 @@ void Inventory::note(v1::AttachRequest request, const v1::AttachResponse& respon
     std::optional<v1::AttachRequest>& restorer = entry->second.restorer;
     if (!restorer) return;
     v1::KernelDefinition& definition = *restorer->mutable_define_kernel();
-    definition.set_code(request.reload_kernel().code());
-    for (const auto& [name, text] : request.reload_kernel().headers())
-      (*definition.mutable_headers())[name] = text;
+    const v1::ReloadKernel& reload = request.reload_kernel();
+    definition.set_code(reload.code());
+    for (const std::string& name : reload.absent_headers()) definition.mutable_headers()->erase(name);
+    for (const auto& [name, text] : reload.headers()) (*definition.mutable_headers())[name] = text;
+    if (!reload.include_dirs().empty()) *definition.mutable_include_dirs() = reload.include_dirs();
+    if (!reload.source_dir().empty()) definition.set_source_dir(reload.source_dir());
   }
 }
 

@@ -107,6 +107,16 @@ class ModelDraft {
                         GANTRY_TRY(renumber_written(product.out.place.buffer));
                         return append(product);
                       },
+                      [&](const wire::Addresses& addresses) -> Status {
+                        wire::AddressesItem item = addresses.item;
+                        GANTRY_TRY(renumber_written(item.to.buffer));
+                        GANTRY_TRY(append(item));
+                        for (wire::Place target : addresses.targets) {
+                          GANTRY_TRY(renumber_buffer(target.buffer));
+                          GANTRY_TRY(append(target));
+                        }
+                        return {};
+                      },
                       [](wire::Malformed /*item*/) { return error(Code::kInternal, "it is malformed"); });
       if (!status.ok()) return within(fmt::format("item {}", index), status);
     }
@@ -237,6 +247,17 @@ Result<SavedBuffer> buffer_of(Client& client, const ModelSpec& spec, std::uint64
       [&state, whole](const model::WeightsSink& sink) { return read_in_pieces(state, whole, sink); }};
 }
 
+// A model's buffers lie elsewhere in each pass, so no address that an earlier batch stored is of use.
+Status check_addresses(ClientState& client, const Batch& batch) {
+  const auto& state = Access::state(batch);
+  if (!state || !state->mistake.ok() || client.address_tables().empty()) return {};
+  AddressTables tables = client.address_tables();
+  tables.recheck();
+  return tables.follow(state->writer.bytes(), [](std::uint64_t /*handle*/) {
+    return AddressTables::Lifetime{.brief_as = "a model's buffer"};
+  });
+}
+
 }  // namespace
 
 Status save_model(const std::filesystem::path& path, const ModelSpec& spec, const ModelParts& parts) {
@@ -257,6 +278,8 @@ Status Client::save_model(const std::string& path, const ModelSpec& spec) {
   // A buffer that is listed by mistake would leave the real one to be taken for scratch memory.
   for (std::size_t i = 0; i < spec.weights.size(); ++i)
     GANTRY_TRY(within(fmt::format("weights[{}]", i), buffer(spec.weights[i].handle).status()));
+  for (const auto& [rows, batch] : spec.sizes)
+    GANTRY_TRY(within(fmt::format("size {}", rows), detail::check_addresses(*state_, batch)));
   return detail::save_model(path, spec, {kernel, buffer});
 }
 

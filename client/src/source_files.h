@@ -6,8 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "gantry/kernel.h"
-#include "gantry/status.h"
+#include "client/src/header_search.h"
 
 namespace gantry::detail {
 
@@ -17,10 +16,21 @@ inline constexpr std::size_t kMaxSourceBytes = 64 << 20;
 Result<std::string> read_limited(const std::filesystem::path& path, std::size_t limit,
                                  std::string_view limit_name);
 
-// The same spec with `code`, `headers` and `file` in place of `source`.
-//
-// It follows each #include "NAME", whatever #if is around it, to a file beside the one that holds it, or else
-// beside the source. What it does not find is left to the compiler. Headers that the spec has already win.
-Result<KernelSpec> read_source(KernelSpec spec);
+// A kernel's code, and the headers that were read for it.
+struct Source {
+  std::string code{};
+  FoundHeaders found{};
+
+  friend bool operator==(const Source&, const Source&) = default;
+};
+
+// Gives the code with its headers. Code that is not CUDA C++ has none.
+Result<Source> with_headers(std::string code, const HeaderSearch& search);
+
+// Does as with_headers() does with a file's contents, and makes the file's folder that of the search.
+Result<Source> read_source(const std::filesystem::path& path, HeaderSearch& search);
+
+// Gives a file's folder, in a form that does not depend on how the path was spelt.
+Result<std::filesystem::path> folder_of(const std::filesystem::path& file);
 
 }  // namespace gantry::detail

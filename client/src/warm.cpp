@@ -40,6 +40,7 @@ void set_hint(v1::Launch& launch, int index, std::uint32_t divisor) {
 
 Result<v1::Argument> to_message(const Arg& arg) {
   if (const Tensor* tensor = Access::tensor(arg)) return to_message(*tensor);
+  if (const Struct* given = Access::as_struct(arg)) return to_message(Arg::bytes(given->bytes()));
   const auto [kind, value, source] = Access::parts(arg);
   v1::Argument message;
   switch (kind) {
@@ -96,17 +97,24 @@ WarmProgress from_message(const v1::WarmResponse& response) {
 
 }  // namespace
 
-WarmList::Kernel* WarmList::add_kernel(const KernelSpec& spec) {
+WarmList::Kernel* WarmList::add_kernel(std::string name, Result<DescribedKernel> described) {
+  if (name.empty() && described.ok()) name = described->definition.entry();
+  auto signature = described.ok() ? signature_of(described->definition) : described.status();
+  if (!signature.ok()) {
+    refuse(name, signature.status());
+    return nullptr;
+  }
   v1::WarmKernel message;
-  Status status = describe(spec, *message.mutable_definition());
-  const std::string name = !spec.name.empty() ? spec.name
-                           : status.ok()      ? message.definition().entry()
-                                              : spec.entry;
-  auto signature = signature_of(message.definition());
-  if (status.ok()) status = signature.status();
-  if (status.ok()) return &kernels_.emplace_back(Kernel{name, std::move(*signature), std::move(message)});
-  refuse(name, status);
-  return nullptr;
+  *message.mutable_definition() = std::move(described->definition);
+  return &kernels_.emplace_back(
+      Kernel{std::move(name), std::move(*signature), std::move(message), std::move(described->search)});
+}
+
+void WarmList::add_reload(Kernel& kernel, const std::string& code) {
+  if (kernel.search.include_dirs.empty()) return kernel.message.add_steps()->set_reload(code);
+  auto reload = describe_reload(code, kernel.search);
+  if (!reload.ok()) return refuse(kernel.name, reload.status());
+  *kernel.message.add_steps()->mutable_reload_with_headers() = std::move(*reload);
 }
 
 void WarmList::add_launch(Kernel& kernel, const WarmLaunch& launch) {
@@ -164,7 +172,9 @@ Status WarmList::send(const ConnectOptions& daemon, const WarmOptions& options) 
 Status warm(const ConnectOptions& daemon, std::span<const WarmKernel> kernels, const WarmOptions& options) {
   detail::WarmList list;
   for (const WarmKernel& kernel : kernels) {
-    detail::WarmList::Kernel* added = list.add_kernel(kernel.spec);
+    const KernelSpec& spec = kernel.spec;
+    detail::WarmList::Kernel* added =
+        list.add_kernel(spec.name.empty() ? spec.entry : spec.name, detail::describe(spec));
     if (added == nullptr) continue;
     for (const WarmLaunch& launch : kernel.launches) list.add_launch(*added, launch);
   }

@@ -5,6 +5,7 @@
 
 #include <list>
 
+#include "client/src/kernel_message.h"
 #include "common/signature.h"
 #include "gantry/v1/warm.pb.h"
 #include "gantry/warm.h"
@@ -17,10 +18,13 @@ class WarmList {
     std::string name;
     Signature signature;
     v1::WarmKernel message;
+    HeaderSearch search;
   };
 
-  // Gives null if the kernel is refused. The result lives as long as the list.
-  Kernel* add_kernel(const KernelSpec& spec);
+  // Gives null if the kernel is refused. The result lives as long as the list. Without a name, the kernel
+  // goes by its entry.
+  Kernel* add_kernel(std::string name, Result<DescribedKernel> described);
+  void add_reload(Kernel& kernel, const std::string& code);
   void add_launch(Kernel& kernel, const WarmLaunch& launch);
   // Keeps a mistake that the caller has found, for send() to report.
   void refuse(const std::string& kernel, const Status& reason);

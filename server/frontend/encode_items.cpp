@@ -85,6 +85,25 @@ Status encode_argument(const v1::Argument& arg, wire::Argument* encoded) {
   return encode_hint(arg.hint(), *encoded);
 }
 
+// Makes relocations of an argument's pointers, from argument `next` on. Its bytes start at `start` in the
+// launch's data.
+Status encode_relocations(const v1::Argument& arg, std::size_t position, std::uint64_t start,
+                          std::size_t& next, wire::BatchWriter& writer) {
+  for (const v1::Relocation& relocation : arg.relocations()) {
+    if (relocation.position() + sizeof(std::uint64_t) > arg.data().size()) {
+      return invalid("the relocation at byte {} does not lie inside the {} bytes of its `data`",
+                     relocation.position(), arg.data().size());
+    }
+    const v1::Pointer& target = relocation.target();
+    GANTRY_TRY(encode_pointer(target));
+    if (target.buffer() == 0)
+      return invalid("the relocation at byte {} has no buffer; leave it out for null", relocation.position());
+    writer.set_relocation(position, next++, start + relocation.position(),
+                          {target.buffer(), target.offset()});
+  }
+  return {};
+}
+
 wire::MatrixView encode_matrix(const v1::Matrix& matrix) {
   const auto given = [](bool has, std::uint64_t stride) {
     return has ? std::optional(stride) : std::nullopt;
@@ -130,6 +149,14 @@ Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
                              bytes_of(item.fill().pattern()));
     case v1::Item::kMatmul:
       return encode_matmul(item.matmul(), writer);
+    case v1::Item::kFillAddresses: {
+      const v1::FillAddresses& fill = item.fill_addresses();
+      GANTRY_TRY(wire::check_batch_size(fill.targets_size() * sizeof(wire::Place)));
+      std::ranges::transform(fill.targets(),
+                             writer.add_addresses(place(fill.destination()), fill.targets_size()).begin(),
+                             place);
+      return {};
+    }
     case v1::Item::KIND_NOT_SET:
       break;
   }
@@ -140,16 +167,26 @@ Status encode_item(const v1::Item& item, wire::BatchWriter& writer) {
 
 Status encode_launch(const v1::Launch& launch, wire::BatchWriter& writer) {
   std::size_t count = 0;
-  for (const v1::Argument& arg : launch.args()) count += width_of(arg);
+  std::size_t relocations = 0;
+  for (const v1::Argument& arg : launch.args()) {
+    count += width_of(arg);
+    relocations += arg.relocations_size();
+  }
   if (count > kMaxParams) return invalid("{} arguments; a kernel takes at most {}", count, kMaxParams);
-  const std::size_t position = writer.add_launch(launch.kernel(), count);
+  if (relocations > kMaxParamPointers)
+    return invalid("{} relocations; a kernel's parameters hold at most {}", relocations, kMaxParamPointers);
+  const std::size_t position = writer.add_launch(launch.kernel(), count + relocations);
   std::size_t next = 0;
+  std::size_t next_relocation = count;
   for (int i = 0; i < launch.args_size(); ++i) {
     const v1::Argument& arg = launch.args(i);
     if (const Status status = encode_argument(arg, writer.args(position) + next); !status.ok())
       return within(fmt::format("argument {}", i), status);
     next += width_of(arg);
+    const std::uint64_t start = writer.launch(position).data_bytes;
     if (arg.value_case() == v1::Argument::kData) writer.add_data(position, bytes_of(arg.data()));
+    if (const Status status = encode_relocations(arg, position, start, next_relocation, writer); !status.ok())
+      return within(fmt::format("argument {}", i), status);
   }
   wire::LaunchItem& item = writer.launch(position);
   item.flags = (launch.pdl() ? wire::kPdl : 0) | (launch.cooperative() ? wire::kCooperative : 0) |

@@ -10,7 +10,7 @@ CODE = "__global__ void add(int* x, int amount) { x[threadIdx.x] += amount; }"
 class Counter:
     def __init__(self, gpu):
         self.gpu, self.total, self.buffer = gpu, 0, None
-        self.kernel = gpu.kernel(CODE, entry="add", params=["ptr x", "i32 amount"])
+        self.kernel = gpu.kernel(CODE, entry="add", params=["ptr<i32> x", "i32 amount"])
 
     def add(self, amount, patience=60):
         deadline = time.monotonic() + patience

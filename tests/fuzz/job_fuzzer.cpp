@@ -35,6 +35,7 @@ struct NameCheck {
     buffer(copy.to);
   }
   void operator()(const FillItem& fill) const { buffer(fill.buffer); }
+  void operator()(const AddressesItem& fill) const { buffer(fill.buffer); }
   void operator()(const MatmulItem& product) const {
     for (const MatrixArgument& matrix : {product.out, product.a, product.b, product.bias.value_or(product.a)})
       buffer(matrix.buffer);

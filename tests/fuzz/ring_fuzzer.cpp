@@ -97,6 +97,8 @@ std::vector<std::byte> honest_input() {
   wire::BatchWriter writer;
   writer.add_copy({kLarge, 8}, {kSmall, 2}, 8);
   require(writer.add_fill({kLarge, 16}, 64, std::array<std::byte, 4>{}).ok(), "the seed is valid");
+  std::ranges::copy(std::array<wire::Place, 3>{{{kSmall, 10}, {}, {kEmpty, 0}}},
+                    writer.add_addresses({kLarge, 4072}, 3).begin());
   for (const std::uint8_t flags : {0, +wire::kPdl}) {
     const std::size_t position = writer.add_launch(kKernel, flags == 0 ? 6 : 7);
     writer.launch(position).flags = flags;

@@ -204,7 +204,7 @@ TEST(JobFiles, FindsSourcesBesideTheJob) {
 
   std::filesystem::create_directory(folder.path() / "sub");
   ASSERT_OK(write_file(folder.path() / "sub/k.cu", "from the file"));
-  EXPECT_EQ(must(load_kernel(job.kernels.at("plain"))).code, "from the file");
+  EXPECT_EQ(must(load_kernel(job.kernels.at("plain"))).definition.code(), "from the file");
   EXPECT_THAT(load_kernel({.source = folder.path() / "sub"}), refused("Is a directory"));
 }
 

@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/src/access.h"
 #include "tests/model_file/fixture.h"
 
 namespace gantry::testing {
@@ -67,14 +66,8 @@ TEST_P(RecordedFile, SavingAModelRenumbersTheBuffersOfRelocations) {
   ModelSpec spec{.inputs = {{.tensor = {.name = "x", .shape = {1}}, .rows = x}},
                  .outputs = {{.tensor = {.name = "y", .shape = {1}}, .rows = y}},
                  .weights = {weight}};
-  // The library offers no relocations, so the test takes its own launch back and writes one that has them.
-  spec.sizes[1].launch(scale);
-  wire::BatchWriter& writer = detail::Access::state(spec.sizes[1])->writer;
-  const std::uint64_t kernel = writer.launch(0).kernel;
-  writer.clear();
-  add_relocated_launch(
-      writer, kernel, {"a", std::string(24, '\0')},
-      {{8, BufferView(x).handle}, {16, BufferView(weight).handle}, {24, BufferView(y).handle}});
+  spec.sizes[1].launch(scale, Arg::bytes_of('a'),
+                       Struct(std::array<std::uint64_t, 3>{}).point(0, x).point(8, weight).point(16, y));
   ASSERT_OK(client.save_model(path("net.model"), spec));
   ASSERT_OK(client.publish("net", path("net.model")));
   EXPECT_THAT(answers_of_recorded(client), ElementsAre(3, 6));

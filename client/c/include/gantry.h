@@ -125,7 +125,9 @@ enum {
   GANTRY_KERNEL_CAP_VARIANTS = 4,
   GANTRY_KERNEL_INSERT_WAIT = 8,
   GANTRY_KERNEL_NVCC = 16,
-  GANTRY_KERNEL_NO_REPLAY = 32
+  GANTRY_KERNEL_NO_REPLAY = 32,
+  // With neither this nor GANTRY_KERNEL_NVCC, the daemon chooses the compiler.
+  GANTRY_KERNEL_NVRTC = 64
 };
 
 // A header that a kernel's code includes with quotes.
@@ -133,6 +135,13 @@ typedef struct gantry_header {
   const char* name;
   const char* text;
 } gantry_header;
+
+// The value of a __constant__ variable, in exactly as many bytes as the variable has.
+typedef struct gantry_variable {
+  const char* name;
+  const void* data;
+  size_t size;
+} gantry_variable;
 
 // KernelSpec in gantry/kernel.h describes the fields, and the GANTRY_KERNEL flags.
 typedef struct gantry_kernel_spec {
@@ -143,7 +152,7 @@ typedef struct gantry_kernel_spec {
   const char* source;  // A file's path, in place of `code`.
   const char* entry;
   const char* name;
-  const char* const* params;  // "ptr x", "i32 n", "const i32 TILE".
+  const char* const* params;  // "ptr<f32> x", "i32 n", "const i32 TILE".
   size_t param_count;
   const char* const* dynamic;
   size_t dynamic_count;
@@ -151,6 +160,10 @@ typedef struct gantry_kernel_spec {
   size_t option_count;
   const gantry_header* headers;
   size_t header_count;
+  const char* const* include_dirs;
+  size_t include_dir_count;
+  const gantry_variable* variables;
+  size_t variable_count;
 } gantry_kernel_spec;
 
 // Defines a kernel, and checks its declaration. The code is compiled when it is first launched.
@@ -161,6 +174,8 @@ void gantry_kernel_free(gantry_kernel* kernel);
 // Gives the kernel new code for later batches. If it does not compile, the old code stays.
 gantry_error* gantry_reload(gantry_client* client, const gantry_kernel* kernel, const char* code,
                             size_t code_size);
+// Does as gantry_reload() does, with a file and the headers that it includes.
+gantry_error* gantry_reload_source(gantry_client* client, const gantry_kernel* kernel, const char* path);
 
 // Buffers
 
@@ -259,8 +274,23 @@ enum {
   GANTRY_ARG_POINTER = 5,
   GANTRY_ARG_NULL = 6,
   GANTRY_ARG_BYTES = 7,
-  GANTRY_ARG_TENSOR = 8
+  GANTRY_ARG_TENSOR = 8,
+  GANTRY_ARG_STRUCT = 9  // In `fields`.
 };
+
+// Makes the 8 bytes at `position` in a struct the address of the view's start.
+typedef struct gantry_relocation {
+  uint64_t position;
+  gantry_view target;
+} gantry_relocation;
+
+// The argument for a bytesN parameter that holds pointers.
+typedef struct gantry_struct {
+  const void* data;
+  size_t size;
+  const gantry_relocation* pointers;
+  size_t pointer_count;
+} gantry_struct;
 
 // The daemon converts a number to the declared type and checks its range.
 typedef struct gantry_arg {
@@ -275,6 +305,7 @@ typedef struct gantry_arg {
       size_t size;
     } bytes;
     const gantry_tensor* tensor;
+    const gantry_struct* fields;
   } as;
 } gantry_arg;
 
@@ -338,6 +369,10 @@ void gantry_batch_launch(gantry_batch* batch, const gantry_kernel* kernel, uint3
 void gantry_batch_copy(gantry_batch* batch, gantry_view from, gantry_view to);
 // Adds an item that repeats a pattern of 1, 2, 4 or 8 bytes over the view.
 void gantry_batch_fill(gantry_batch* batch, gantry_view to, const void* pattern, size_t pattern_size);
+// Adds an item that stores the targets' addresses at the start of `to`. A view of all zeros gives a null
+// pointer. Batch::fill_addresses() in gantry/batch.h says how long they serve.
+void gantry_batch_fill_addresses(gantry_batch* batch, gantry_view to, const gantry_view* targets,
+                                 size_t count);
 void gantry_batch_matmul(gantry_batch* batch, const gantry_matmul* product);
 
 // Tickets

@@ -12,7 +12,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -21,6 +23,7 @@
 #include "gantry/kernel.h"
 #include "gantry/launch.h"
 #include "gantry/matmul.h"
+#include "gantry/struct.h"
 #include "gantry/tensor.h"
 
 namespace gantry {
@@ -40,10 +43,12 @@ class Arg {
   Arg(T value) : Arg(Kind::kReal, std::bit_cast<std::uint64_t>(static_cast<double>(value))) {}
   Arg(std::nullptr_t) : Arg(Kind::kPointer, 0) {}
   Arg(BufferView view)
-      : Arg(view.handle != 0 ? Kind::kPointer : Kind::kEmptyBuffer, view.offset, view.handle) {}
+      : Arg(view.handle != 0 ? Kind::kPointer : Kind::kEmptyBuffer, view.offset, view.handle, view.element) {}
   Arg(const UntypedBuffer& buffer) : Arg(BufferView(buffer)) {}
   // The tensor must live until Batch::launch() has copied it.
   Arg(const Tensor& tensor) : Arg(Kind::kTensor, 0, reinterpret_cast<std::uintptr_t>(&tensor)) {}
+  // The struct must live until Batch::launch() has copied it.
+  Arg(const Struct& value) : Arg(Kind::kStruct, 0, reinterpret_cast<std::uintptr_t>(&value)) {}
 
   // Makes the argument for a bytesN parameter. The bytes must live until Batch::launch() has copied them.
   static Arg bytes(std::span<const std::byte> bytes) {
@@ -67,13 +72,15 @@ class Arg {
     kBool,
     kBytes,
     kEmptyBuffer,
-    kTensor
+    kTensor,
+    kStruct
   };
 
-  Arg(Kind kind, std::uint64_t value, std::uint64_t source = 0)
-      : kind_(kind), value_(value), source_(source) {}
+  Arg(Kind kind, std::uint64_t value, std::uint64_t source = 0, std::optional<ScalarType> element = {})
+      : kind_(kind), element_(element), value_(value), source_(source) {}
 
   Kind kind_;
+  std::optional<ScalarType> element_;
   std::uint64_t value_;
   std::uint64_t source_;
 };
@@ -145,6 +152,14 @@ class Batch {
   // Adds an item that repeats a pattern of 1, 2, 4 or 8 bytes over the view.
   void fill_bytes(BufferView to, std::span<const std::byte> pattern);
 
+  // Adds an item that stores the targets' addresses at the start of `to`, 8 bytes each. An empty BufferView
+  // gives a null pointer. A later launch that takes the buffer is refused once a target has been freed. The
+  // address of a published buffer or a host buffer serves only the batch that stores it.
+  void fill_addresses(BufferView to, std::span<const BufferView> targets);
+  void fill_addresses(BufferView to, std::initializer_list<BufferView> targets) {
+    fill_addresses(to, std::span(targets.begin(), targets.size()));
+  }
+
   // Adds a matrix product; see gantry/matmul.h.
   void matmul(const Matmul& product);
 
@@ -156,6 +171,7 @@ class Batch {
  private:
   friend struct detail::Access;
   detail::BatchState& state();
+  Launch add_launch(const Kernel& kernel, std::span<const Arg> args, std::size_t relocations);
   Launch launch_flattened(const Kernel& kernel, std::span<const Arg> args);
 
   std::unique_ptr<detail::BatchState> state_;

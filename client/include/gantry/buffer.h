@@ -6,12 +6,17 @@
 //   if (gpu.submit(batch).wait().ok()) use(io.span());
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
+
+#include "gantry/scalar_type.h"
 
 namespace gantry {
 
@@ -26,6 +31,29 @@ constexpr std::uint64_t bytes_in(std::size_t count) {
   constexpr std::uint64_t kMost = std::numeric_limits<std::uint64_t>::max();
   return count > kMost / sizeof(T) ? kMost : count * sizeof(T);
 }
+
+// Gives the scalar type that stands for an arithmetic type.
+template <typename T>
+constexpr ScalarType scalar_type_of() {
+  using enum ScalarType;
+  constexpr auto kIntegers = std::is_signed_v<T> ? std::array{kI8, kI16, kI32, kI64}  //
+                                                 : std::array{kU8, kU16, kU32, kU64};
+  return std::is_same_v<T, bool>     ? kBool
+         : std::is_integral_v<T>     ? kIntegers[std::countr_zero(sizeof(T))]
+         : std::is_same_v<T, double> ? kF64
+                                     : kF32;
+}
+
+// Gives nothing for a type that does not say what its elements are, such as char, std::byte or a struct.
+template <typename T>
+constexpr std::optional<ScalarType> element_of() {
+  if constexpr ((std::is_integral_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, char>) ||
+                std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return scalar_type_of<T>();
+  } else {
+    return std::nullopt;
+  }
+}
 }  // namespace detail
 
 // A range of bytes in a buffer. It owns nothing, and the daemon checks it against the buffer when it is used.
@@ -33,6 +61,9 @@ struct BufferView {
   std::uint64_t handle = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
+  // The type of the elements, where it is known. A parameter such as "ptr<f32> x" refuses any other, except
+  // that kU16 also stands for f16 and bf16. Reset it to pass the bytes as another type.
+  std::optional<ScalarType> element{};
 };
 
 // Owns one buffer of a client, and is used by the thread that uses that client. A new buffer holds zeros and
@@ -68,7 +99,8 @@ class Buffer : public UntypedBuffer {
   // Gives a view of `count` elements from `first` on, or of all the rest. A range that leaves the buffer
   // fails the call or the batch that uses it.
   BufferView view(std::size_t first, std::size_t count) const {
-    return {BufferView(*this).handle, detail::bytes_in<T>(first), detail::bytes_in<T>(count)};
+    return {BufferView(*this).handle, detail::bytes_in<T>(first), detail::bytes_in<T>(count),
+            detail::element_of<T>()};
   }
   BufferView view(std::size_t first) const { return view(first, first < size() ? size() - first : 0); }
 };

@@ -123,7 +123,8 @@ class Client {
   // Defines a kernel, and checks its declaration. The code is compiled when it is first launched or
   // specialized.
   Result<Kernel> kernel(const KernelSpec& spec);
-  // Gives the kernel new code for later batches. If it does not compile, the old code stays.
+  // Gives the kernel new code for later batches. If it does not compile, the old code stays. A kernel with
+  // include folders has the code's headers read again.
   Status reload(const Kernel& kernel, std::string_view code);
   // Does as reload() does, with a file and its headers, which it reads as for KernelSpec::source.
   Status reload_source(const Kernel& kernel, const std::string& path);
@@ -133,12 +134,12 @@ class Client {
   // Makes a buffer of `count` zeroed elements in the device's memory.
   template <typename T>
   Result<Buffer<T>> buffer(std::size_t count) {
-    return allocate<Buffer<T>>(detail::bytes_in<T>(count), false);
+    return allocate<Buffer<T>>(detail::bytes_in<T>(count), false, detail::element_of<T>());
   }
   // Makes a buffer of `count` zeroed elements that the program can reach too.
   template <typename T>
   Result<HostBuffer<T>> host_buffer(std::size_t count) {
-    return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true);
+    return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true, detail::element_of<T>());
   }
 
   // write() and read() copy all of a contiguous range to or from the start of the view. They wait for the
@@ -196,12 +197,13 @@ class Client {
   explicit Client(std::shared_ptr<detail::ClientState> state);
 
   template <typename Owner>
-  Result<Owner> allocate(std::uint64_t size, bool host) {
+  Result<Owner> allocate(std::uint64_t size, bool host, std::optional<ScalarType> element) {
     Owner owner;
-    if (Status status = create_buffer(owner, size, host); !status.ok()) return status;
+    if (Status status = create_buffer(owner, size, host, element); !status.ok()) return status;
     return owner;
   }
-  Status create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host);
+  Status create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool host,
+                       std::optional<ScalarType> element);
   Status write_bytes(BufferView to, std::span<const std::byte> bytes);
   Status read_bytes(BufferView from, std::span<std::byte> bytes);
 

@@ -1,7 +1,7 @@
 // Gantry's whole C++ library. See docs/client.md.
 //
 //   auto gpu = gantry::connect().value();
-//   auto scale = gpu.kernel({.source = "scale.cu", .entry = "scale", .params = {"ptr x", "f32 a"}}).value();
+//   auto scale = gpu.kernel({.entry = "scale", .params = {"ptr<f32> x", "f32 a"}, .source = "s.cu"}).value();
 //   auto x = gpu.buffer<float>(4096).value();
 //   gantry::Batch batch;
 //   batch.launch(scale, x, 2.0f).grid(16).block(256);
@@ -20,6 +20,7 @@
 #include "gantry/model_spec.h"
 #include "gantry/published.h"
 #include "gantry/status.h"
+#include "gantry/struct.h"
 #include "gantry/tensor.h"
 #include "gantry/ticket.h"
 #include "gantry/warm.h"

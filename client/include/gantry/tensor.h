@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -52,14 +51,7 @@ struct Tensor {
 template <typename T>
   requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
 Tensor tensor(const Buffer<T>& buffer, const Extents& shape, const Extents& strides = {}) {
-  using enum ScalarType;
-  constexpr auto kIntegers = std::is_signed_v<T> ? std::array{kI8, kI16, kI32, kI64}  //
-                                                 : std::array{kU8, kU16, kU32, kU64};
-  constexpr ScalarType kType = std::is_same_v<T, bool>     ? kBool
-                               : std::is_integral_v<T>     ? kIntegers[std::countr_zero(sizeof(T))]
-                               : std::is_same_v<T, double> ? kF64
-                                                           : kF32;
-  return {buffer, kType, shape, strides};
+  return {buffer, detail::scalar_type_of<T>(), shape, strides};
 }
 
 }  // namespace gantry

@@ -13,7 +13,7 @@ if TYPE_CHECKING or find_spec("._native", __name__):
     from ._buffer import Buffer
     from ._client import Client, Published, connect
     from ._model import Answer, Model, ModelTensor, ModelTicket
-    from ._native import EQUALS_ONE, NO_HINT, Batch, Kernel, Ticket
+    from ._native import EQUALS_ONE, NO_HINT, Batch, Kernel, Struct, Ticket
 else:
 
     def __getattr__(name):
@@ -39,6 +39,7 @@ __all__ = [
     "ModelTicket",
     "Published",
     "Report",
+    "Struct",
     "Ticket",
     "connect",
 ]

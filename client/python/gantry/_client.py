@@ -86,15 +86,22 @@ class Client:
         dynamic: Sequence[str] = (),
         options: Sequence[str] = (),
         headers: Mapping[str, str | bytes] | None = None,
+        include_dirs: Iterable[Path] = (),
+        variables: Mapping[str, Any] | None = None,
         name: str = "",
-        compiler: Literal["nvrtc", "nvcc"] = "nvrtc",
+        compiler: Literal["auto", "nvrtc", "nvcc"] = "auto",
         orders_itself: bool = False,
         keep_restrict: bool = False,
         cap_variants: bool = False,
         insert_wait: bool = False,
         no_replay: bool = False,
     ) -> Kernel:
-        """Takes CUDA C++, a compiled module or a bundle, or a path as `source`. First use compiles it."""
+        """Takes CUDA C++, a compiled module or a bundle, or a path as `source`. First use compiles it.
+
+        Each of `variables` is the value of a __constant__ variable, as a NumPy array or scalar, or as bytes.
+        """
+        if isinstance(include_dirs, str | bytes | os.PathLike):
+            raise TypeError(f"include_dirs takes a list of folders, such as [{include_dirs!r}]")
         return self._connection.kernel(
             code=code,
             source=os.fsencode(source),
@@ -103,6 +110,8 @@ class Client:
             dynamic=dynamic,
             options=options,
             headers=dict(headers or {}),
+            include_dirs=[os.fsencode(folder) for folder in include_dirs],
+            variables=dict(variables or {}),
             name=name,
             compiler=compiler,
             orders_itself=orders_itself,

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 
 from typing_extensions import Buffer as BytesLike
@@ -19,12 +19,16 @@ class Kernel:
     @property
     def params(self) -> list[str]: ...
 
+class Struct:
+    def __init__(self, data: BytesLike, pointers: dict[int, Buffer]) -> None:
+        """The 8 bytes at each offset in `pointers` become the address of that buffer's first element."""
+
 class Batch:
     def __init__(self) -> None: ...
     def launch(
         self,
         kernel: Kernel,
-        *args: Buffer | SupportsFloat | BytesLike | None,
+        *args: Buffer | SupportsFloat | BytesLike | Struct | None,
         grid: _Dimensions = 1,
         block: _Dimensions = 1,
         shared_bytes: int = 0,
@@ -38,6 +42,8 @@ class Batch:
     def copy(self, source: Buffer, to: Buffer) -> None:
         """Copies all of `source` to the start of `to`."""
     def fill(self, to: Buffer, value: SupportsFloat) -> None: ...
+    def fill_addresses(self, to: Buffer, targets: Iterable[Buffer | None] | Buffer) -> None:
+        """Stores the targets' addresses at the start of a buffer of u64. One Buffer stands for its rows."""
     def matmul(
         self,
         a: Buffer,

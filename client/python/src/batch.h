@@ -16,6 +16,12 @@ struct KernelHandle {
   std::vector<Param> params;
 };
 
+// gantry.Struct, which keeps the buffers that it points to alive. It never changes.
+struct StructValue {
+  Struct value;
+  std::vector<View> targets;
+};
+
 struct BatchBuilder {
   Batch batch;
   // The kernel of each launch.
@@ -33,6 +39,12 @@ struct BatchBuilder {
 // Each adds the method of that name to gantry.Batch.
 void bind_launch(nb::class_<BatchBuilder>& batch);
 void bind_matmul(nb::class_<BatchBuilder>& batch);
+
+// Copies an object that has the buffer protocol. `subject` names it in the error for any other.
+nb::bytes to_bytes(nb::handle value, std::string_view subject);
+inline std::span<const std::byte> contents_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
 
 // Gives nothing if the value is not a number.
 std::optional<Number> to_number(nb::handle value);

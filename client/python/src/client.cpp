@@ -74,10 +74,16 @@ KernelHandle define_kernel(Connection& self, const nb::kwargs& given) {
                   .cap_variants = fields.flag("cap_variants"),
                   .insert_wait = fields.flag("insert_wait"),
                   .source = fields.text("source"),
-                  .compiler = fields.one_of<Compiler>("compiler", {"nvrtc", "nvcc"}),
+                  .compiler = fields.one_of<Compiler>("compiler", {"nvrtc", "nvcc", "auto"}),
                   .no_replay = fields.flag("no_replay")};
   for (const auto [name, text] : nb::cast<nb::dict>(given["headers"]))
     spec.headers[Fields::text_in(name, "headers")] = Fields::text_in(text, "headers");
+  for (const nb::handle folder : given["include_dirs"])
+    spec.include_dirs.push_back(Fields::text_in(folder, "include_dirs"));
+  for (const auto [key, value] : nb::cast<nb::dict>(given["variables"])) {
+    const std::string name = Fields::text_in(key, "a variable's name");
+    spec.variables[name] = contents_of(to_bytes(value, fmt::format("variable '{}'", name)));
+  }
   KernelHandle handle{
       self.own(take(self.use([&](Client& client) { return client.kernel(spec); }))), {}, {}, {}};
   self.locked([&] {

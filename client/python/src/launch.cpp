@@ -1,4 +1,6 @@
 // Python's values as a launch's arguments. The declaration says whether a buffer is a pointer or a tensor.
+#include <fmt/ranges.h>
+
 #include <array>
 #include <forward_list>
 #include <memory_resource>
@@ -69,16 +71,34 @@ class Arguments {
  private:
   Arg to_arg(const Param& param, nb::handle value) {
     if (param.kind == ParamKind::kPointer) return to_pointer(param, value);
-    if (param.kind == ParamKind::kBytes) {
-      if (PyObject_CheckBuffer(value.ptr()) == 0)
-        refuse(param, "bytes, or an object with the buffer protocol", value);
-      const nb::bytes& bytes =
-          bytes_.emplace_front(nb::handle(nb::steal(PyMemoryView_FromObject(value.ptr()))));
-      return Arg::bytes({static_cast<const std::byte*>(bytes.data()), bytes.size()});
-    }
+    if (param.kind == ParamKind::kBytes) return to_bytes_arg(param, value);
     const auto number = to_number(value);
     if (!number) refuse(param, "a number of at most 64 bits", value);
     return std::visit([](auto known) { return Arg(known); }, *number);
+  }
+
+  Arg to_bytes_arg(const Param& param, nb::handle value) {
+    if (PyObject_CheckBuffer(value.ptr()) != 0)
+      return Arg::bytes(contents_of(bytes_.emplace_front(to_bytes(value, param.name))));
+    const StructValue* given = nullptr;
+    if (!nb::try_cast(value, given, false) || given == nullptr)
+      refuse(param, "bytes, an object with the buffer protocol, or a Struct", value);
+    for (const View& target : given->targets) views_.push_back(&target);
+    return given->value;
+  }
+
+  void check_typed_pointer(const Param& param, const View& view) const {
+    if (view.type() == param.pointee && view.contiguous()) return;
+    const std::string cause =
+        view.type() != param.pointee
+            ? fmt::format("the buffer holds {}; use view() to pass the same bits as another type",
+                          to_string(view.type()))
+            : fmt::format(
+                  "the view is not contiguous (shape {}, strides {}); pass a contiguous one, or declare a "
+                  "tensor",
+                  view.shape(), view.strides());
+    throw Failure(invalid("parameter '{}' of {}: it is declared '{}', and {}", param.name, kernel_.name,
+                          param.to_string(), cause));
   }
 
   Arg to_pointer(const Param& param, nb::handle value) {
@@ -87,6 +107,7 @@ class Arguments {
     const View* view = nullptr;
     if (!nb::try_cast(value, view, false) || view == nullptr)
       refuse(param, "a Buffer, such as Client.array() makes", value);
+    if (param.pointee) check_typed_pointer(param, *view);
     views_.push_back(view);
     if (!tensor) return view->bytes();
     return tensors_.emplace_front(view->tensor());
@@ -129,6 +150,14 @@ void bind_launch(nb::class_<BatchBuilder>& batch) {
   batch.def("launch", add_launch, "kernel"_a, "args"_a, "grid"_a = 1, "block"_a = 1, "shared_bytes"_a = 0,
             "hints"_a = nb::none(), "unchecked_hints"_a = false, "pdl"_a = false, "cluster"_a = 1,
             "cooperative"_a = false);
+}
+
+nb::bytes to_bytes(nb::handle value, std::string_view subject) {
+  if (PyObject_CheckBuffer(value.ptr()) == 0)
+    wrong_type(subject, "bytes, or an object with the buffer protocol such as a NumPy array", value);
+  const nb::object view = nb::steal(PyMemoryView_FromObject(value.ptr()));
+  if (!view) throw nb::python_error();
+  return nb::bytes(nb::handle(view));
 }
 
 std::optional<Number> to_number(nb::handle value) {

@@ -27,6 +27,10 @@ void rename_buffers(std::vector<std::byte>& batch, const std::map<std::uint64_t,
         [&](const wire::CopyItem& copy) { rename(copy.from, copy.to); },
         [&](const wire::FillItem& fill) { rename(fill.to); },
         [&](const wire::MatmulItem& each) { rename(each.a.place, each.b.place, each.out.place, each.bias); },
+        [&](const wire::Addresses& each) {
+          rename(each.item.to);
+          for (const wire::Place& target : each.targets) rename(target);
+        },
         [](wire::Malformed /*item*/) {});
   }
 }

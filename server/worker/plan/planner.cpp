@@ -91,6 +91,26 @@ Status add_fill(Plan& plan, const wire::FillItem& fill, const Buffers& buffers) 
   return {};
 }
 
+// Each address is a fill of its own, so a graph is patched for it as for any small fill.
+Status add_addresses(Plan& plan, const wire::Addresses& addresses, const Buffers& buffers) {
+  constexpr std::uint32_t kWidth = sizeof(device::Address);
+  const auto to = buffers.locate_to_write(addresses.item.to, addresses.size());
+  if (!to.ok()) return within("destination", to.status());
+  if (*to % kWidth != 0) return invalid("offset {} must be a multiple of 8", addresses.item.to.offset);
+  for (std::size_t i = 0; i < addresses.targets.size(); ++i) {
+    const wire::Place target = addresses.targets[i];
+    const auto address =
+        target.buffer == 0 && target.offset == 0 ? device::Address{} : buffers.locate(target, 0);
+    if (!address.ok()) return within(fmt::format("address {}", i), address.status());
+    add_transfer(plan, {.kind = OpKind::kFill,
+                        .destination = *to + i * kWidth,
+                        .source = *address,
+                        .size = kWidth,
+                        .width = kWidth});
+  }
+  return {};
+}
+
 }  // namespace
 
 Executable& Planner::executable_for(Bytes batch, Purpose purpose, std::uint64_t number,
@@ -239,6 +259,11 @@ Status Planner::add_items(Pass& pass) {
           return skip_transfers ? Status() : about("fill", add_fill(pass.plan, fill, buffers));
         },
         [&](const wire::MatmulItem& matmul) { return about("matmul", add_matmul(pass, matmul)); },
+        [&](const wire::Addresses& addresses) {
+          if (pass.plan.ops.size() + addresses.targets.size() > options_.max_items)
+            return over_limit("items and addresses in a batch", options_.max_items, "--max-batch-items");
+          return skip_transfers ? Status() : about("fill", add_addresses(pass.plan, addresses, buffers));
+        },
         [&](wire::Malformed /*item*/) {
           return invalid("item {}: malformed ring entry: it is cut short, or of no known kind",
                          index - options_.own_items);
