@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gantry
 compilers_venv=$cache/compilers
+oldest_triton_venv=$cache/oldest-triton
 client_venv=$cache/client
 
 die() {
@@ -86,8 +87,11 @@ install_conda() {
   ) 9>"$folder.lock"
 }
 
-# Triton, cuTile and tileiras, for the tests of the exporters. They take 1.3 GB.
-install_python_compilers() { install_venv "$compilers_venv" "$root/tests/python/requirements.txt"; }
+# cuTile, tileiras, and the newest and the oldest Triton that the exporter takes, for its tests. They take 2.2 GB.
+install_python_compilers() {
+  install_venv "$compilers_venv" "$root/tests/python/requirements.txt"
+  install_venv "$oldest_triton_venv" "$root/tests/python/oldest_triton_requirements.txt"
+}
 
 # grpcurl, Python's stub generator and tritonclient, for tests/languages. The last two need different protobufs.
 install_grpc_tools() {

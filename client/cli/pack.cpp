@@ -54,12 +54,13 @@ void take_map(const Node& node, Field* field, Read read) {
 }
 
 std::string take_variant(const Node& node, v1::BundleVariant& variant) {
-  node.allow_keys({"file", "entry", "hints", "constants", "disjoint", "args", "block", "cluster",
+  node.allow_keys({"file", "entry", "hints", "constants", "disjoint", "when", "args", "block", "cluster",
                    "grid_counts_clusters", "shared_bytes", "cooperative", "waits", "scratch"});
   variant.set_entry(node.optional("entry").string());
   take_map(node.optional("hints"), variant.mutable_hints(), pack_u32);
   take_map(node.optional("constants"), variant.mutable_constants(), pack_constant);
   take_list(node.optional("disjoint"), variant.mutable_disjoint(), &Node::string);
+  take_list(node.optional("when"), variant.mutable_when(), &Node::string);
   take_list(node.optional("args"), variant.mutable_args(), &Node::string);
   take_list(node.optional("block"), variant.mutable_block(), pack_u32);
   take_list(node.optional("cluster"), variant.mutable_cluster(), pack_u32);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <compare>
 
 #include "common/errors.h"
 
@@ -11,9 +12,22 @@ namespace {
 
 using Kind = Assumption::Kind;
 
+// A bound follows from a tighter one, and being a multiple follows from being a multiple of more.
+bool condition_follows(const Assumption& wanted, const Assumption& known) {
+  if (wanted == known) return true;
+  if (known.relation == Relation::kEqual && known.modulus == 0) return wanted.compares(known.value);
+  if (wanted.relation != known.relation) return false;
+  if (wanted.relation > Relation::kUnequal) return wanted.compares(known.value);
+  if (wanted.modulus == 0 || known.modulus == 0) return false;
+  return (wanted.relation == Relation::kEqual ? known.modulus % wanted.modulus
+                                              : wanted.modulus % known.modulus) == 0;
+}
+
 bool follows(const Assumption& wanted, const Assumption& known) {
   if (wanted.param != known.param) return false;
   if (known.kind == Kind::kEquals) return wanted.holds_for(known.value);
+  if (wanted.kind == Kind::kCompares)
+    return known.kind == Kind::kCompares && condition_follows(wanted, known);
   if (wanted.kind == Kind::kOutside) {
     const bool knows_as_much =
         known.kind == Kind::kOutside || (known.kind == Kind::kDivisible && wanted.span == 0);
@@ -25,6 +39,29 @@ bool follows(const Assumption& wanted, const Assumption& known) {
 }
 
 }  // namespace
+
+bool Assumption::compares(std::uint64_t bits) const {
+  if (modulus != 0) {
+    const bool negative = is_signed_integer(type) && static_cast<std::int64_t>(bits) < 0;
+    return ((negative ? 0 - bits : bits) % modulus == 0) == (relation == Relation::kEqual);
+  }
+  const std::partial_ordering order = decode(type, bits) <=> decode(type, value);
+  switch (relation) {
+    case Relation::kEqual:
+      return std::is_eq(order);
+    case Relation::kUnequal:
+      return std::is_neq(order);
+    case Relation::kLess:
+      return std::is_lt(order);
+    case Relation::kAtMost:
+      return std::is_lteq(order);
+    case Relation::kGreater:
+      return std::is_gt(order);
+    case Relation::kAtLeast:
+      return std::is_gteq(order);
+  }
+  return false;
+}
 
 std::vector<std::uint64_t> BundleVariant::values(const Signature& signature) const {
   std::vector<std::uint64_t> result;
@@ -43,7 +80,7 @@ std::vector<std::uint64_t> BundleVariant::values(const Signature& signature) con
 std::uint32_t BundleVariant::strength() const {
   std::uint32_t total = 0;
   for (const Assumption& assumption : assumptions) {
-    if (assumption.kind == Kind::kDisjoint) ++total;
+    if (assumption.kind == Kind::kDisjoint || assumption.kind == Kind::kCompares) ++total;
     if (assumption.kind == Kind::kDivisible) total += std::countr_zero(assumption.value);
     // A fixed value ranks above every divisor that it has.
     if (assumption.kind == Kind::kEquals)

@@ -3,9 +3,11 @@
 // values.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/hint.h"
@@ -14,24 +16,37 @@
 
 namespace gantry::module {
 
+// How a condition of a variant's `when` compares, and how a manifest writes each relation.
+enum class Relation : std::uint8_t { kEqual, kUnequal, kLess, kAtMost, kGreater, kAtLeast };
+inline constexpr std::array<std::string_view, 6> kRelations{"==", "!=", "<", "<=", ">", ">="};
+
 // One condition on one parameter, which a launch must meet to use the variant.
 struct Assumption {
-  enum class Kind : std::uint8_t { kEquals, kDivisible, kDisjoint, kFits, kOutside };
+  enum class Kind : std::uint8_t { kEquals, kDivisible, kDisjoint, kFits, kOutside, kCompares };
 
   Kind kind = Kind::kEquals;
   std::uint32_t param = 0;
   // The bits that the parameter equals, its divisor, or the bits of the lowest value that fits or that is
-  // ruled out.
+  // ruled out. For kCompares, the bits of what the parameter is compared with.
   std::uint64_t value = 0;
   // The highest value that fits or that is ruled out, less the lowest.
   std::uint64_t span = 0;
-  ScalarType narrow = ScalarType::kI32;  // The type that the parameter must fit, for kFits.
+  // The type that the parameter must fit, for kFits, or that it is compared in, for kCompares.
+  ScalarType type = ScalarType::kI32;
+  Relation relation = Relation::kEqual;
+  // Unless this is 0, kCompares compares the parameter's remainder with 0.
+  std::uint64_t modulus = 0;
+
+  bool operator==(const Assumption&) const = default;
 
   // Whether an argument meets the condition. This does not serve kDisjoint, which takes a whole tensor.
   bool holds_for(std::uint64_t bits) const {
     if (kind == Kind::kDivisible) return (bits & (value - 1)) == 0;
+    if (kind == Kind::kCompares) return compares(bits);
     return (bits - value <= span) != (kind == Kind::kOutside);
   }
+  // Does the work of holds_for() for kCompares.
+  bool compares(std::uint64_t bits) const;
 };
 
 // One parameter of the compiled function.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <iterator>
 #include <map>
 #include <sstream>
 
@@ -10,6 +11,9 @@
 
 namespace gantry::module {
 namespace {
+
+// Every launch may have to test each condition of each variant.
+constexpr int kMaxConditions = 256;
 
 template <typename T>
 bool parse_whole(const std::string& text, Number& number) {
@@ -57,8 +61,9 @@ class VariantParser {
     GANTRY_TRY(add_each("hints", variant.hints(), &VariantParser::add_hint));
     GANTRY_TRY(add_each("scratch", variant.scratch(), &VariantParser::add_scratch));
     for (const std::string& name : variant.disjoint()) GANTRY_TRY(within("disjoint", add_disjoint(name)));
+    GANTRY_TRY(add_conditions(variant));
     GANTRY_TRY(add_args(variant));
-    std::ranges::sort(made_.assumptions, {}, [&](const Assumption& assumption) {
+    std::ranges::stable_sort(made_.assumptions, {}, [&](const Assumption& assumption) {
       return std::tuple(params_[assumption.param].is_passed(), assumption.param, assumption.kind);
     });
 
@@ -124,6 +129,48 @@ class VariantParser {
       return invalid("'{}' is listed twice", name);
     }
     made_.assumptions.push_back({Assumption::Kind::kDisjoint, *index});
+    return {};
+  }
+
+  Status add_conditions(const v1::BundleVariant& variant) {
+    if (variant.when_size() > kMaxConditions) return invalid("when: more than {}", kMaxConditions);
+    for (const std::string& text : variant.when())
+      GANTRY_TRY(within(fmt::format("when: '{}'", printable(text)), add_condition(text)));
+    return {};
+  }
+
+  Status add_condition(const std::string& text) {
+    std::istringstream stream(text);
+    const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
+    const bool has_modulus = words.size() == 5 && words[1] == "%";
+    const auto relation =
+        words.size() == 3 || has_modulus ? std::ranges::find(kRelations, words.end()[-2]) : kRelations.end();
+    if (relation == kRelations.end())
+      return invalid("write a condition such as 'n <= 512', 'n % 48 == 0' or 'x != null', with its spaces");
+    const auto index = find(words.front());
+    GANTRY_TRY(index);
+    const Param& param = params_[*index];
+    Assumption made{.kind = Assumption::Kind::kCompares,
+                    .param = *index,
+                    .type = ScalarType::kU64,
+                    .relation = static_cast<Relation>(relation - kRelations.begin())};
+    const bool is_equality = made.relation <= Relation::kUnequal;
+    if (param.kind == ParamKind::kPointer) {
+      if (has_modulus || !is_equality || words.back() != "null")
+        return invalid("a pointer can only be '== null' or '!= null'; give its alignment in hints");
+    } else if (param.kind != ParamKind::kScalar) {
+      return invalid("only a pointer, or a number that is no constant, can have a condition");
+    } else if (has_modulus) {
+      const auto modulus = parse_bits(ScalarType::kU64, words[2]);
+      if (!is_integer(param.type) || !modulus.ok() || *modulus == 0 || !is_equality || words.back() != "0")
+        return invalid("write an integer's remainder by a positive integer, and then '== 0' or '!= 0'");
+      made.type = param.type;
+      made.modulus = *modulus;
+    } else {
+      made.type = param.type;
+      GANTRY_TRY(move_into(made.value, parse_bits(param.type, words.back())));
+    }
+    made_.assumptions.push_back(made);
     return {};
   }
 

@@ -22,6 +22,13 @@ std::string as_text(const Param& param, std::uint64_t bits) {
   return format_number(decode(param.type, bits));
 }
 
+std::string condition_text(const Param& param, const Assumption& condition) {
+  return fmt::format("{}{} {} {}", param.name,
+                     condition.modulus != 0 ? fmt::format(" % {}", condition.modulus) : "",
+                     module::kRelations.at(static_cast<std::size_t>(condition.relation)),
+                     param.kind == ParamKind::kPointer ? "null" : as_text(param, condition.value));
+}
+
 std::string as_text(const Param& param, const Assumption& assumption) {
   switch (assumption.kind) {
     case Assumed::kEquals:
@@ -37,8 +44,10 @@ std::string as_text(const Param& param, const Assumption& assumption) {
         return fmt::format("{} other than {}", param.name, as_text(param, assumption.value));
       return fmt::format("{} outside {}..{}", param.name, as_text(param, assumption.value),
                          as_text(param, assumption.value + assumption.span));
+    case Assumed::kCompares:
+      return condition_text(param, assumption);
     default:
-      return fmt::format("{} within {}", param.name, to_string(assumption.narrow));
+      return fmt::format("{} within {}", param.name, to_string(assumption.type));
   }
 }
 
@@ -69,6 +78,8 @@ struct LaunchValues {
     if (const auto hint = stand_in(assumption))
       return arg.hint != 0 ? fmt::format("its hint is overridden with {}", hint->divisor()) : "it is dynamic";
     if (assumption.kind == Assumed::kDisjoint) return "its strides overlap";
+    if (param.kind == ParamKind::kPointer && assumption.kind == Assumed::kCompares)
+      return arg.buffer == 0 ? "it is null" : "it is a buffer";
     if (param.kind == ParamKind::kPointer) return fmt::format("its offset is {}", arg.value);
     return "it is " + as_text(param, bits(assumption.param));
   }

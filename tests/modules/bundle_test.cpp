@@ -152,6 +152,40 @@ TEST_P(Bundle, NeverGivesAVariantTheValuesThatItExcepts) {
   EXPECT_THAT(refusal("-2..2"), IsInvalid("built for n outside -2..2 (it is 1)"));
 }
 
+TEST_P(Bundle, GivesAVariantOnlyTheLaunchesThatMeetItsConditions) {
+  ConnectOptions impatient = options();
+  impatient.on_miss = OnMiss::kFallback;
+  const auto when = [](const char* conditions) {
+    return fmt::format(R"({}, "when": [{}])", kAnyValues, conditions);
+  };
+  Probe probe(
+      must(gantry::connect(impatient)),
+      {.code = probe_bundle({{1, when(R"("n % 48 == 0", "n <= 96")")}, {2, when(R"("n % 48 != 0")")}})});
+  run_until_replayed(probe.client, probe.batch(48));
+  for (const auto& [n, mark] : {std::pair(96, 1), {64, 2}, {-48, 1}, {97, 2}})
+    EXPECT_EQ(probe.mark_of(probe.batch(n)), mark) << n;
+  EXPECT_EQ(probe.mark_of(probe.batch(96, kNoHint)), 1) << "a condition is on the value, not on the hint";
+  EXPECT_THAT(probe.failure_of(probe.batch(144)), IsInvalid("the nearest needs n <= 96 (it is 144)"));
+}
+
+TEST_P(Bundle, TellsANullPointerFromABuffer) {
+  Client client = connect();
+  const auto kernel_of = [&](const std::vector<std::string>& variants) {
+    const std::string source = "__global__ void k(int* out, int mark) { *out = mark; }";
+    return must(client.kernel({.code = bundle_of(R"("ptr out", "ptr extra")", source, variants)}));
+  };
+  const std::string given = R"("entry": "k", "args": ["out", "i32 1"], "when": ["extra != null"])";
+  const Kernel kernel =
+      kernel_of({given, R"("entry": "k", "args": ["out", "i32 2"], "when": ["extra == null"])"});
+  const auto out = must(client.buffer<int>(1));
+  run_until_replayed(client, batch_of(kernel, out, out));
+  EXPECT_THAT(contents(client, out), ElementsAre(1));
+  run(client, batch_of(kernel, out, nullptr));
+  EXPECT_THAT(contents(client, out), ElementsAre(2));
+  EXPECT_THAT(client.submit(batch_of(kernel_of({given}), out, nullptr)).wait(),
+              IsInvalid("built for extra != null (it is null)"));
+}
+
 TEST_P(Bundle, PassesTheUpperHalfOfAnF32AsABf16) {
   Client client = connect();
   const std::string source = R"(

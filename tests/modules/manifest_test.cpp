@@ -1,6 +1,8 @@
 // A variant of a manifest beside the kernel's declaration.
 #include "common/module/manifest.h"
 
+#include <limits>
+
 #include "common/module/bundle.h"
 #include "tests/modules/code.h"
 
@@ -31,6 +33,17 @@ TEST(Manifest, NamesEachMistake) {
       {R"("hints": {"a": 2})", "only integers and pointers"},
       {R"("scratch": {"n": 2})", "not a pointer"},
       {R"("disjoint": ["p"])", "not a tensor"},
+      {R"("when": ["n<3"])", "when: 'n<3': write a condition such as"},
+      {R"("when": ["n = 3"])", "write a condition such as"},
+      {R"("when": ["m < 3"])", "'m' is not a parameter"},
+      {R"("when": ["n < 0.5"])", "does not fit i64"},
+      {R"("when": ["n == null"])", "'null' is not a number"},
+      {R"("when": ["p > null"])", "a pointer can only be"},
+      {R"("when": ["p % 16 == 0"])", "give its alignment in hints"},
+      {R"("when": ["C == 1"])", "a number that is no constant"},
+      {R"("when": ["n % 0 == 0"])", "by a positive integer"},
+      {R"("when": ["n % 4 == 1"])", "and then '== 0' or '!= 0'"},
+      {R"("when": ["a % 4 == 0"])", "an integer's remainder"},
       {R"("args": ["m"])", "'m' is not a parameter"},
       {R"("args": ["i32 m"])", "it names no parameter"},
       {R"("args": ["ptr 4096"])", "'4096' is not a parameter"},
@@ -92,6 +105,41 @@ TEST(Manifest, AVariantImpliesAnotherOnlyIfItRulesOutThatOnesExceptions) {
   const module::BundleVariant multiple_of_16 = assuming("", R"("hints": {"n": 16})");
   EXPECT_TRUE(multiple_of_16.implies(except("1")));
   EXPECT_FALSE(multiple_of_16.implies(except("1..17")));
+}
+
+module::BundleVariant only_when(const std::string& condition) {
+  return assuming("", R"("when": [")" + condition + R"("])");
+}
+
+TEST(Manifest, AConditionComparesInTheParametersType) {
+  const auto holds = [](const std::string& condition, ScalarType type, Number value) {
+    return only_when(condition).assumptions.back().holds_for(must(encode(type, value)));
+  };
+  EXPECT_TRUE(holds("n < 3", ScalarType::kI64, std::int64_t{-5}));
+  EXPECT_FALSE(holds("n < 3", ScalarType::kI64, std::int64_t{3}));
+  EXPECT_TRUE(holds("n <= 3", ScalarType::kI64, std::int64_t{3}));
+  EXPECT_TRUE(holds("n % 48 == 0", ScalarType::kI64, std::int64_t{-96}));
+  EXPECT_TRUE(holds("n % 48 != 0", ScalarType::kI64, std::int64_t{-16}));
+  EXPECT_TRUE(holds("a == 0.1", ScalarType::kF32, 0.1));
+  EXPECT_TRUE(holds("a == 0", ScalarType::kF32, -0.0));
+  EXPECT_TRUE(holds("a > -2", ScalarType::kF32, -1.5));
+  EXPECT_FALSE(holds("a >= 0", ScalarType::kF32, std::numeric_limits<double>::quiet_NaN()));
+}
+
+TEST(Manifest, AConditionImpliesOnlyWeakerOnes) {
+  const std::pair<std::string, std::string> stronger_and_weaker[] = {{"n <= 4", "n <= 8"},
+                                                                     {"n > 8", "n > 4"},
+                                                                     {"n == 48", "n % 16 == 0"},
+                                                                     {"n % 48 == 0", "n % 16 == 0"},
+                                                                     {"n % 16 != 0", "n % 48 != 0"}};
+  for (const auto& [stronger, weaker] : stronger_and_weaker) {
+    EXPECT_TRUE(only_when(stronger).implies(only_when(weaker))) << stronger;
+    EXPECT_FALSE(only_when(weaker).implies(only_when(stronger))) << stronger;
+  }
+  EXPECT_TRUE(only_when("p != null").implies(only_when("p != null")));
+  EXPECT_FALSE(only_when("p == null").implies(only_when("p != null")));
+  EXPECT_FALSE(only_when("n != 3").implies(only_when("n != 4")));
+  EXPECT_FALSE(assuming("").implies(only_when("p == null")));
 }
 
 }  // namespace

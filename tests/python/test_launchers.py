@@ -138,6 +138,49 @@ class Launchers(GantryTest):
         ]
         self.compare_attention(triton_kernels.attention, launches)
 
+    def test_triton_decorators_give_the_tuned_block_and_each_launchs_flags(self):
+        kernel = triton_kernels.add_bias
+        x, bias = torch.zeros(1024, device="cuda"), torch.arange(1024.0, device="cuda")
+        tuned = []
+        for each in bias, None:
+            kernel[lambda meta: (math.ceil(1024 / meta["BLOCK"]),)](x.clone(), each, 1024)
+            tuned.append(kernel.best_config.kwargs["BLOCK"])
+        params = export_triton(
+            kernel, "k.bundle", Call(x, bias, 1024), Call(x, None, 1024), target=self.target
+        )
+        self.assertEqual(params.chosen, [[{"BLOCK": block}] for block in tuned])
+
+        launches = [
+            ([math.ceil(n / block)], [x, each, n, block])
+            for block in set(tuned)
+            for each in (bias, None)
+            for n in (1024, 1001)
+        ]
+        for (_, (_, each, n, _)), result in zip(
+            launches, self.through_gantry(params, launches, "x"), strict=True
+        ):
+            expected = [400 * (1 if each is None else 1 + i) if i < n else 0 for i in range(1024)]
+            self.assertEqual(result.tolist(), expected)
+
+    def test_triton_decorators_read_a_tuple_and_a_float(self):
+        kernel = triton_kernels.softmax_dropout
+        x, y = random(8 * 128, dtype="float32"), torch.zeros(8 * 128, device="cuda")
+        params = export_triton(kernel, "k.bundle", Call(x, y, (8, 96), 0.0, 7), target=self.target)
+        tried = [(96, 0.0), (96, 0.25), (101, 0.5), (128, 0.0)]
+        launches = [([8], [x, y, 8, width, p, 7, 128]) for width, p in tried]
+        for (width, p), result in zip(tried, self.through_gantry(params, launches, "y"), strict=True):
+            kernel[(8,)](x, y.zero_(), (8, width), p, 7)
+            torch.testing.assert_close(result, y.cpu())
+            self.assertGreater(result.sum().item(), 1)
+
+    def test_triton_optional_arrays(self):
+        out, two = torch.zeros(1, device="cuda"), torch.full((1,), 2.0, device="cuda")
+        calls = Call(out, two, two), Call(out, None, None)
+        params = export_triton(triton_kernels.add_optional, "k.bundle", *calls, target=self.target)
+        launches = [([1], [out, first, second]) for first in (None, two) for second in (None, two)]
+        results = self.through_gantry(params, launches, "out")
+        self.assertEqual([result.item() for result in results], [1, 103, 13, 115])
+
     @needs_cutile
     def test_cutile_matmul(self):
         self.compare_matmul(
@@ -233,6 +276,14 @@ class Boundaries(GantryTest):
     def test_triton_ones_in_every_combination(self):
         launched = [{"m": m, "n": n, "other": other} for m in (1, 3) for n in (1, 3) for other in (1, 3)]
         self.compare(triton_kernels.halve_difference, launched[-1:], launched)
+
+    def test_triton_tuples(self):
+        out = torch.zeros(8, dtype=torch.int64, device="cuda")
+        export_triton(triton_kernels.area, "k.bundle", Call(out, (3, 4)), target=self.target)
+        tried = [(3, 4), (1, 16)]
+        results = self.run_each("k.bundle", [{"sides_0": a, "sides_1": b} for a, b in tried])
+        self.assertEqual(results, [self.own_result(triton_kernels.area, {"sides": each}) for each in tried])
+        self.assertEqual([result[:2] for result in results], [[12, 0], [16, -1]])
 
     def test_triton_floats_are_rounded_alike(self):
         # Two lie just past a halfway point of f16 and of bf16, and two are subnormal in f16 and in f32.

@@ -3,6 +3,9 @@
 import triton
 import triton.language as tl
 
+# Triton 3.4 has the gdc functions, but they raise a TypeError.
+GDC_COMPILES = tl.constexpr(not triton.__version__.startswith("3.4."))
+
 
 @triton.autotune([triton.Config({"TM": 64, "TN": 64, "TK": 32})], key=["m", "n", "k"])
 @triton.jit
@@ -57,8 +60,11 @@ def attention(q, k, v, out, tokens, scale, DEPTH: tl.constexpr, TILE: tl.constex
 
 @triton.jit
 def add_after_wait(x, amount):
-    tl.extra.cuda.gdc_launch_dependents()
-    tl.extra.cuda.gdc_wait()
+    if GDC_COMPILES:
+        tl.extra.cuda.gdc_launch_dependents()
+        tl.extra.cuda.gdc_wait()
+    else:
+        tl.inline_asm_elementwise("griddepcontrol.wait; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1)
     places = x + tl.program_id(0) * 128 + tl.arange(0, 128)
     tl.store(places, tl.load(places) + amount)
 
@@ -140,3 +146,86 @@ def add_constant(out, C: tl.constexpr):
 @triton.jit
 def is_given(out, extra: tl.pointer_type(tl.float32), num_warps: tl.constexpr):
     tl.store(out, num_warps if extra is not None else 0)
+
+
+@triton.jit(do_not_specialize=["sides"])
+def area(out, sides):
+    """Triton specializes a tuple's elements all the same. The second result differs for a constant 1."""
+    tl.store(out, sides[0] * sides[1])
+    tl.store(out + 1, (sides[0] - 2) // 2)
+
+
+@triton.jit
+def clashing_names(out, sides, sides_0):
+    tl.store(out, sides[0] + sides_0)
+
+
+@triton.jit
+def gather(out, source):
+    if source.extra is None:
+        tl.store(out, tl.load(source.array + source.steps[0] * source.steps[1]))
+
+
+@triton.jit
+def add_optional(out, first, second):
+    total = 1.0
+    if first is not None:
+        total += 10 + tl.load(first)
+    if second is not None:
+        total += 100 + tl.load(second)
+    tl.store(out, total)
+
+
+@triton.jit
+def report(out, n, extra, BLOCK: tl.constexpr, FLAG: tl.constexpr):
+    """The tests put decorators on this kernel, whose code shows what they chose."""
+    tl.store(out + tl.arange(0, BLOCK), BLOCK + n, tl.arange(0, BLOCK) < 1)
+    tl.store(out + 1, 2 if FLAG else 3)
+
+
+@triton.autotune(
+    [triton.Config({"BLOCK": 64}, num_warps=1), triton.Config({"BLOCK": 256}, num_warps=2)],
+    key=["n"],
+    restore_value=["x"],
+)
+@triton.heuristics(
+    {"EVEN": lambda args: args["n"] % args["BLOCK"] == 0, "HAS_BIAS": lambda args: args["bias"] is not None}
+)
+@triton.jit
+def add_bias(x, bias, n, BLOCK: tl.constexpr, EVEN: tl.constexpr, HAS_BIAS: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    inside = None if EVEN else places < n
+    values = tl.load(x + places, inside) + 1
+    if HAS_BIAS:
+        values += tl.load(bias + places, inside)
+    tl.store(x + places, values, inside)
+
+
+@triton.heuristics(
+    {
+        "WIDTH": lambda args: triton.next_power_of_2(args["shape"][1]),
+        "DROPS": lambda args: args["p"] > 0,
+        "num_warps": lambda args: 1 if args["shape"][1] <= 100 else 2,
+    }
+)
+@triton.jit
+def softmax_dropout(x, y, shape, p, seed, WIDTH: tl.constexpr, DROPS: tl.constexpr):
+    columns = tl.arange(0, WIDTH)
+    places = tl.program_id(0) * shape[1] + columns
+    values = tl.load(x + places, columns < shape[1], -float("inf"))
+    weights = tl.exp(values - tl.max(values))
+    weights /= tl.sum(weights)
+    if DROPS:
+        weights = tl.where(tl.rand(seed, places) < p, 0.0, weights / (1 - p))
+    tl.store(y + places, weights, columns < shape[1])
+
+
+@triton.jit
+def report_by_default(out, n, FLAG: tl.constexpr = False):
+    report(out, n, None, 4, FLAG)
+
+
+@triton.jit
+def report_from_four(out, n, BLOCK: tl.constexpr, FLAG: tl.constexpr):
+    tl.static_assert(BLOCK >= 4, "too small")
+    report(out, n, None, BLOCK, FLAG)

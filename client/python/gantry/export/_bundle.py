@@ -30,6 +30,7 @@ class Variant:
     hints: dict[str, int] = field(default_factory=dict)
     constants: dict[str, str] = field(default_factory=dict)
     disjoint: list[str] = field(default_factory=list)
+    when: list[str] = field(default_factory=list)
     args: list[str] = field(default_factory=list)
     block: list[int] = field(default_factory=list)
     cluster: list[int] = field(default_factory=list)

@@ -73,7 +73,8 @@ class Call:
         self.kwargs = kwargs
 
 
-def _described(value: Any) -> object:
+def described(value: Any) -> Any:
+    """Gives an Array for any array, and a Python number for a NumPy one."""
     if hasattr(value, "data_ptr"):
         return Array(value.dtype, value.shape, value.stride(), value.data_ptr() % 256)
     if hasattr(value, "item") and not hasattr(value, "__len__"):
@@ -87,14 +88,19 @@ def _described(value: Any) -> object:
     return Array(value.dtype, value.shape, strides, interface["data"][0] % 256)
 
 
-class BoundCall(NamedTuple):
+@dataclass(frozen=True)
+class BoundCall:
     values: dict[str, Any]  # For each parameter, in order. Every array is an Array.
     keywords: dict[str, object]  # As they were given, so some may name no parameter.
 
 
-def bind(signature: inspect.Signature, calls: Sequence[Call]) -> list[BoundCall]:
+def check_calls(calls: Sequence[Call]) -> None:
     if not calls or not all(isinstance(call, Call) for call in calls):
         raise ExportError("after the path, give one or more Call(...) with example arguments")
+
+
+def bind(signature: inspect.Signature, calls: Sequence[Call]) -> list[BoundCall]:
+    check_calls(calls)
     bound_calls = []
     for index, call in enumerate(calls):
         named = {key: value for key, value in call.kwargs.items() if key in signature.parameters}
@@ -103,7 +109,7 @@ def bind(signature: inspect.Signature, calls: Sequence[Call]) -> list[BoundCall]
         except TypeError as problem:
             raise ExportError(f"call {index}: {problem}") from None
         bound.apply_defaults()
-        values = {name: _described(value) for name, value in bound.arguments.items()}
+        values = {name: described(value) for name, value in bound.arguments.items()}
         bound_calls.append(BoundCall(values, call.kwargs))
     return bound_calls
 

@@ -2,10 +2,13 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from ._bundle import Variant, constant_text
 from ._call import BoundCall, ExportError, integer_type, is_number, one_value
+
+_Call = TypeVar("_Call", bound=BoundCall)
 
 
 def constant_declaration(name: str, values: Sequence[Any]) -> str | None:
@@ -38,9 +41,9 @@ def _as_c_float(value: Any) -> Any:
 
 
 def variants_for_each_set_of_constants(
-    calls: Sequence[BoundCall],
+    calls: Sequence[_Call],
     declarations: Mapping[str, str | None],
-    build: Callable[[list[BoundCall]], list[Variant]],
+    build: Callable[[list[_Call]], list[Variant]],
     compile_errors: tuple[type[Exception], ...],
 ) -> list[Variant]:
     """Gives `build` the calls that agree in their constants, and gathers its variants.
@@ -53,10 +56,10 @@ def variants_for_each_set_of_constants(
     def constants_of(call: BoundCall) -> tuple[str, ...]:
         return tuple(constant_text(call.values[name]) for name in names)
 
-    def rounded(call: BoundCall) -> BoundCall:
-        return call._replace(values=call.values | {name: _as_c_float(call.values[name]) for name in names})
+    def rounded(call: _Call) -> _Call:
+        return replace(call, values=call.values | {name: _as_c_float(call.values[name]) for name in names})
 
-    sets: dict[tuple[str, ...], list[BoundCall]] = {}
+    sets: dict[tuple[str, ...], list[_Call]] = {}
     for call in calls:
         sets.setdefault(constants_of(call), []).append(call)
     variants: list[Variant] = []

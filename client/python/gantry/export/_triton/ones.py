@@ -11,17 +11,20 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from . import releases
+from .layout import Layout, Specialization
+
 _VALUE = re.compile(r"%[\w.$-]+")
 
 
 class _FrontEnd:
     """Translates one variant's source to Triton's IR, which takes a small part of a compile's time."""
 
-    def __init__(self, source: Any, gpu: Any, options: dict[str, Any]) -> None:
+    def __init__(self, layout: Layout, variant: Specialization, gpu: Any, options: dict[str, Any]) -> None:
         from triton._C.libtriton import ir
         from triton.compiler import make_backend
 
-        self._source, self._gpu = source, gpu
+        self._layout, self._variant, self._gpu = layout, variant, gpu
         self._backend = make_backend(gpu)
         self._options = self._backend.parse_options(options)
         self._context = ir.context()
@@ -67,19 +70,11 @@ class _FrontEnd:
 
     def _translate(self, constants: Collection[str]) -> tuple[Any, dict[str, Any]]:
         """Gives the module, and its kernel's arguments by name."""
-        from triton.compiler import ASTSource
-
-        own = self._source
-        types = own.signature | dict.fromkeys(constants, "constexpr")
-        module = ASTSource(own.fn, types, own.constants | dict.fromkeys(constants, 1), own.attrs).make_ir(
-            self._gpu,
-            self._options,
-            self._backend.get_codegen_implementation(self._options),
-            self._backend.get_module_map(),
-            self._context,
-        )
+        variant = self._variant.with_ones(constants)
+        source = self._layout.source(variant)
+        module = releases.translate(source, self._gpu, self._backend, self._options, self._context)
         kernel = module.get_function(module.get_entry_func_name())
-        passed = [name for name, kind in types.items() if kind != "constexpr"]
+        passed = [name for name, kind in variant.types.items() if kind != "constexpr"]
         return module, {name: kernel.args(i) for i, name in enumerate(passed)}
 
     def _simplify(self, module: Any) -> None:
@@ -89,7 +84,7 @@ class _FrontEnd:
         common = passes.common
         for add in common.add_inliner, common.add_canonicalizer, common.add_cse, common.add_symbol_dce:
             add(manager)
-        manager.run(module, "simplify")
+        releases.run_passes(manager, module)
 
     def _text(self, module: Any, arguments: Collection[str]) -> list[str]:
         """The module's lines, made independent of unused arguments, and of the names and order of values."""
@@ -113,13 +108,15 @@ class _FrontEnd:
         return lines
 
 
-def wrong_for_one(source: Any, names: Collection[str], gpu: Any, options: dict[str, Any]) -> set[str]:
-    """Those of the i32 arguments `names` that the variant of `source` must not be passed 1 for."""
+def wrong_for_one(
+    layout: Layout, variant: Specialization, names: Collection[str], gpu: Any, options: dict[str, Any]
+) -> set[str]:
+    """Those of the i32 arguments `names` that `variant` must not be passed 1 for."""
     from triton.errors import TritonError
 
     if not names:
         return set()
-    front_end = _FrontEnd(source, gpu, options)
+    front_end = _FrontEnd(layout, variant, gpu, options)
     wrong: set[str] = set()
     for group in front_end.groups(names):
         if group & wrong:
