@@ -59,6 +59,10 @@ std::string source_name(std::string_view symbol) {
   return name;
 }
 
+bool has_name(std::string_view symbol, std::string_view name) {
+  return symbol == name || without_spaces(source_name(symbol)) == without_spaces(std::string(name));
+}
+
 Result<std::string> find_entry(std::string_view entry, std::span<const std::string> symbols) {
   if (std::ranges::find(symbols, entry) != symbols.end()) return std::string(entry);
   std::vector<std::string> names;

@@ -2,12 +2,15 @@
 add_library(gantry_compile_tools STATIC tools/tools.cpp)
 target_link_libraries(gantry_compile_tools PUBLIC gantry_module PRIVATE OpenSSL::Crypto)
 
-add_library(gantry_compile_unit STATIC unit/diagnostics.cpp unit/options.cpp unit/source.cpp unit/text.cpp unit/unit.cpp)
+add_library(gantry_compile_unit STATIC unit/diagnostics.cpp unit/headers.cpp unit/options.cpp unit/refusals.cpp
+            unit/source.cpp unit/text.cpp unit/unit.cpp)
 target_link_libraries(gantry_compile_unit PUBLIC gantry_protocol)
 gantry_embed(gantry_compile_unit gantry::compile::prelude_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/unit/prelude
              FILES checks.h hints.h tensor.h)
+gantry_embed(gantry_compile_unit gantry::compile::overload_files BASE ${CMAKE_CURRENT_SOURCE_DIR}/unit/prelude
+             FILES overloads.h)
 
-add_library(gantry_compile_ptx STATIC ptx/pdl.cpp ptx/ptx.cpp ptx/variables.cpp)
+add_library(gantry_compile_ptx STATIC ptx/features.cpp ptx/pdl.cpp ptx/ptx.cpp ptx/variables.cpp)
 target_link_libraries(gantry_compile_ptx PUBLIC gantry_compile_unit gantry_module)
 
 add_library(gantry_compile_host STATIC host/host_compiler.cpp host/object_file.cpp)
@@ -28,7 +31,7 @@ else()
 endif()
 target_link_libraries(gantry_compile_nvrtc PUBLIC gantry_compile_ptx gantry_compile_tools PRIVATE ${CMAKE_DL_LIBS})
 
-add_library(gantry_compile STATIC compile.cpp module/module_compiler.cpp nvcc/nvcc_compiler.cpp)
+add_library(gantry_compile STATIC choice.cpp compile.cpp module/module_compiler.cpp nvcc/nvcc_compiler.cpp)
 target_link_libraries(gantry_compile PUBLIC gantry_compile_host gantry_compile_nvrtc)
 
 # Any edit under this folder, or in the readers of modules, changes the compiler's version, so that no cache serves

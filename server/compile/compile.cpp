@@ -5,9 +5,9 @@
 #include "common/errors.h"
 #include "common/files.h"
 #include "common/module/code.h"
+#include "server/compile/choice.h"
 #include "server/compile/host/host_compiler.h"
 #include "server/compile/module/module_compiler.h"
-#include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/compile/nvrtc/nvrtc_compiler.h"
 #include "server/compile/tools/tools.h"
 #include "server/compile/unit/diagnostics.h"
@@ -41,11 +41,10 @@ Status no_room(std::string_view log, const std::filesystem::path& scratch) {
 
 Result<protocol::Image> compile_source(const protocol::CompileRequest& request,
                                        const std::filesystem::path& scratch) {
-  const auto unit = make_unit(request, scratch);
+  auto unit = make_unit(request, scratch);
   if (!unit.ok()) return Status(unit.status().code(), fit_message(unit.status().message()));
-  auto image = unit->target == kHostTarget                        ? compile_for_host(*unit)
-               : request.kernel().compiler() == v1::COMPILER_NVCC ? compile_with_nvcc(*unit)
-                                                                  : compile_for_gpu(*unit);
+  const Status written = unit->headers.write(scratch);
+  auto image = written.ok() ? compile_unit(request, *unit) : written;
   if (image.ok()) return image;
   const Status& failure = image.status();
   if (reports_no_memory(failure.message()))

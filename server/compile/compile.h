@@ -1,5 +1,6 @@
 // The compiler's front door: it turns one variant of a kernel into an image that a device can load. Source
-// goes through unit/ to the backend in host/, nvrtc/ or nvcc/, and compiled code goes to module/.
+// goes through unit/ and choice.h to the backend in host/, nvrtc/ or nvcc/, and compiled code goes to
+// module/.
 //
 // These functions run in the calling process, with no confinement and no limit, and any thread may call them.
 // The daemon reaches them through gantry-compiler, which has both.

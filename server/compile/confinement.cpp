@@ -38,9 +38,13 @@ Result<std::vector<std::filesystem::path>> compiler_folders(const protocol::Comp
   const module::CodeKind kind = module::kind_of(request.kernel().code());
   if (kind == module::CodeKind::kSource) {
     if (request.target() == kHostTarget) return host_compiler_folders();
-    if (request.kernel().compiler() != v1::COMPILER_NVCC) return gpu_compiler_folders();
-    auto folders = nvcc_folders();
-    if (folders.ok()) std::ranges::move(host_compiler_folders(), std::back_inserter(*folders));
+    const v1::Compiler compiler = request.kernel().compiler();
+    auto folders = compiler == v1::COMPILER_NVCC ? nvcc_folders() : gpu_compiler_folders();
+    if (!folders.ok() || compiler == v1::COMPILER_NVRTC) return folders;
+    if (auto more = nvcc_folders(); more.ok()) {
+      std::ranges::move(*more, std::back_inserter(*folders));
+      std::ranges::move(host_compiler_folders(), std::back_inserter(*folders));
+    }
     return folders;
   }
   if (!Assembler::is_needed_for(kind)) return std::vector<std::filesystem::path>();

@@ -239,6 +239,10 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
   app.add_option("--compilers", settings.compilers, "Compiler processes at one time")
       ->check(CLI::Range(2, 256).description(""))
       ->capture_default_str();
+  add_size(app, "--device-heap-bytes", settings.device_heap_bytes,
+           "Bytes that malloc() in kernels can take on a GPU, in each worker; 0 keeps CUDA's 8MiB");
+  add_size(app, "--device-stack-bytes", settings.device_stack_bytes,
+           "Bytes of stack for each thread on a GPU, for recursion; 0 keeps CUDA's 1KiB");
   add_time(app, "--spin-us", settings.spin, 0, "How long the daemon spins after work before it sleeps");
   app.add_option("--pin-worker", settings.pin_cpus,
                  "Keep the worker's dispatch thread on this CPU. List more for further domains")
@@ -281,6 +285,9 @@ void check_publishing(const Flags& flags) {
 
 void check_resources(const supervisor::Settings& settings) {
   check_cpus(settings.pin_cpus);
+  constexpr std::uint64_t kMostStackBytes = 512 << 10;
+  if (settings.device_stack_bytes > kMostStackBytes)
+    throw CLI::ValidationError("--device-stack-bytes", "a thread can have at most 512KiB");
   if (settings.gpus.size() > kMostGpus)
     throw CLI::ValidationError("--gpus", "list at most " + std::to_string(kMostGpus));
 }

@@ -54,7 +54,8 @@ class WarmPlanner {
     site_.emplace(launch::make_program(definition_->program));
     for (const v1::WarmStep& step : kernel.steps()) {
       if (step.has_launch()) check(launch(step.launch()));
-      if (step.has_reload()) check(reload(step.reload()));
+      if (step.has_reload()) check(reload(only_code(step.reload())));
+      if (step.has_reload_with_headers()) check(reload(step.reload_with_headers()));
       if (step.evict()) loaded_.clear();
       if (bytes_ > kMaxPlanBytes)
         return error(Code::kResourceExhausted, "too many variants and reloads for one call; split it");
@@ -91,11 +92,15 @@ class WarmPlanner {
     }
   }
 
-  Status reload(const std::string& code) {
-    v1::KernelDefinition changed = definition_->kernel;
-    changed.set_code(code);
+  static v1::ReloadKernel only_code(const std::string& code) {
+    v1::ReloadKernel change;
+    change.set_code(code);
+    return change;
+  }
+
+  Status reload(const v1::ReloadKernel& change) {
     const SharedDefinition old = definition_;
-    GANTRY_TRY(define(std::move(changed)));
+    GANTRY_TRY(define(supervisor::reloaded(old->kernel, change)));
     const auto next = launch::make_program(definition_->program);
     if (const Status refusal = site_->check_switch_to(*next); !refusal.ok()) {
       definition_ = old;

@@ -1,4 +1,5 @@
-// gantry-worker DEVICE ORDINAL [WHY_NO_GPU]: started by gantryd, with a socket to it as standard input.
+// gantry-worker DEVICE ORDINAL HEAP_BYTES STACK_BYTES [WHY_NO_GPU]: started by gantryd, with a socket to it
+// as standard input.
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -39,23 +40,27 @@ Status confine() {
   return sandbox::restrict_system_calls();
 }
 
-Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, int ordinal) {
+Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, int ordinal,
+                                                    const device::KernelMemory& memory) {
   if (kind == "host") {
     GANTRY_TRY(confine());
     return device::open_host_device();
   }
-  auto gpu = device::open_cuda_device(ordinal);
-  if (gpu.ok() || kind == "cuda" || gpu.status().code() == Code::kNotFound) return gpu;
+  auto gpu = device::open_cuda_device(ordinal, memory);
+  // The CPU takes the place of a GPU that is absent or unusable, but not of one that the settings do not fit.
+  const Code code = gpu.status().code();
+  if (gpu.ok() || kind == "cuda" || code == Code::kNotFound || code == Code::kInvalidArgument) return gpu;
   // The program starts afresh, since the driver may have left threads and descriptors that confinement would
   // miss.
   closefrom(STDERR_FILENO + 1);
   const auto program = beside_this_program("gantry-worker");
-  execl(program.c_str(), program.c_str(), "host", "0", gpu.status().message().c_str(), nullptr);
+  execl(program.c_str(), program.c_str(), "host", "0", "0", "0", gpu.status().message().c_str(), nullptr);
   return system_error("start again for the host device");
 }
 
-[[noreturn]] void serve(std::string_view kind, int ordinal, const char* no_gpu) {
-  const auto device = open_device(kind, ordinal);
+[[noreturn]] void serve(std::string_view kind, int ordinal, const device::KernelMemory& memory,
+                        const char* no_gpu) {
+  const auto device = open_device(kind, ordinal, memory);
   SupervisorLink link{Descriptor(STDIN_FILENO)};
   protocol::FromWorker hello;
   protocol::Ready& ready = *hello.mutable_ready();
@@ -92,7 +97,7 @@ Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, int o
 int main(int argc, char** argv) {
   if (const auto status = gantry::probe::answer_flags("gantry-worker", argc, argv, gantry::probe::print_gpus))
     return *status;
-  if (argc != 3 && argc != 4) {
+  if (argc != 5 && argc != 6) {
     fmt::print(stderr, "gantry-worker is started by gantryd\n");
     return 2;
   }
@@ -106,5 +111,6 @@ int main(int argc, char** argv) {
   setrlimit(RLIMIT_CORE, &no_core);
   gantry::worker::serve(
       argv[1], static_cast<int>(std::min<unsigned long>(std::strtoul(argv[2], nullptr, 10), INT_MAX)),
-      argc == 4 ? argv[3] : "");
+      {.heap_bytes = std::strtoull(argv[3], nullptr, 10), .stack_bytes = std::strtoull(argv[4], nullptr, 10)},
+      argc == 6 ? argv[5] : "");
 }

@@ -127,7 +127,7 @@ class ScratchFolders : public CacheTest {
     EXPECT_TRUE(eventually([&] {
       std::error_code vanished;
       return std::ranges::any_of(fs::directory_iterator(temporary()), [&](const fs::directory_entry& folder) {
-        return fs::exists(folder.path() / "gantry-compile-scratch/kernel.cpp", vanished);
+        return fs::exists(folder.path() / "gantry-compile-scratch/gantry-headers/gantry-source.cu", vanished);
       });
     }));
     return ticket;

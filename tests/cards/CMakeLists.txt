@@ -14,8 +14,8 @@ set_target_properties(gantry_stand_in_driver PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 gantry_add_test(cards
-  SOURCES examples_test.cpp limits_test.cpp machine.cpp recorded_test.cpp start_test.cpp workers_test.cpp
-          ../cache/cache_fixture.cpp ../modules/code.cpp ../trust/sockets.cpp
+  SOURCES compilers_test.cpp examples_test.cpp limits_test.cpp machine.cpp recorded_test.cpp start_test.cpp
+          workers_test.cpp ../cache/cache_fixture.cpp ../modules/code.cpp ../trust/sockets.cpp
   LIBRARIES gantry_bench gantry_compile gantry_game gantry_model gantry_test_support nlohmann_json::nlohmann_json
   NEEDS gantry gantry-game-server gantry_stand_in_driver)
 target_compile_definitions(test-cards PRIVATE GANTRY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})

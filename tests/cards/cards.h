@@ -41,13 +41,15 @@ inline constexpr const char* kCardVariable = "GANTRY_STAND_IN_CARD";
 inline constexpr const char* kCudaVariable = "GANTRY_STAND_IN_CUDA";
 // "default", "exclusive", "prohibited", "mps" (exclusive, behind an MPS server) or "mig".
 inline constexpr const char* kModeVariable = "GANTRY_STAND_IN_MODE";
-// A folder that all processes on the card share, for the next three files.
+// A folder that all processes on the card share, for the next four files.
 inline constexpr const char* kFolderVariable = "GANTRY_STAND_IN_FOLDER";
 
 // Each attempt to create a context adds a byte to this file, and each living context locks one.
 inline constexpr const char* kContextsFile = "contexts";
 // Each module that is loaded adds a '+' to this file, and each that is unloaded a '-'.
 inline constexpr const char* kModulesFile = "modules";
+// Each limit that is set adds a line such as "heap 1024" or "stack 4096" to this file.
+inline constexpr const char* kLimitsFile = "limits";
 // If it is there, it holds the number of bytes of the card's memory that other programs have taken.
 inline constexpr const char* kTakenFile = "taken";
 

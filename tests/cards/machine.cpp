@@ -66,6 +66,8 @@ std::size_t Machine::context_attempts() const {
   return std::filesystem::file_size(folder_.path() / kContextsFile);
 }
 
+std::string Machine::limits_set() const { return must(read_file(folder_.path() / kLimitsFile)); }
+
 std::size_t Machine::module_changes(char change) const {
   return std::ranges::count(must(read_file(folder_.path() / kModulesFile)), change);
 }

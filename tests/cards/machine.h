@@ -45,6 +45,8 @@ class Machine {
   // How often any process has loaded a module, and how often any has unloaded one.
   std::size_t module_loads() const { return module_changes('+'); }
   std::size_t module_unloads() const { return module_changes('-'); }
+  // The lines of kLimitsFile.
+  std::string limits_set() const;
 
  private:
   std::size_t module_changes(char change) const;

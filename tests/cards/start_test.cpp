@@ -40,6 +40,23 @@ TEST_P(EachCard, TheDoctorLaunchesOnIt) {
     EXPECT_FALSE(report.at("checks").contains(problem));
 }
 
+TEST(KernelMemory, IsSetInEveryWorker) {
+  Machine machine({});
+  machine.start({"--device-heap-bytes=128MiB", "--device-stack-bytes=4KiB"});
+  ASSERT_TRUE(testing::eventually([&] { return machine.status().standby_ready(); }));
+  EXPECT_EQ(machine.limits_set(), "stack 4096\nheap 134217728\nstack 4096\nheap 134217728\n");
+}
+
+TEST(KernelMemory, ThatTheCardCannotGiveStopsTheDaemonInsteadOfMovingItToTheCpu) {
+  const Machine machine({.card = kT4});
+  for (const std::string flag : {"--device-heap-bytes=16GiB", "--device-stack-bytes=512KiB"}) {
+    EXPECT_THAT(LocalDaemon::start("auto", {flag}).status().message(),
+                ContainsRegex(flag.substr(0, flag.find('=')) + ".*choose a smaller size"));
+  }
+  EXPECT_THAT(LocalDaemon::start("auto", {"--device-stack-bytes=1MiB"}).status().message(),
+              HasSubstr("at most 512KiB"));
+}
+
 struct Unusable {
   std::string name;
   Machine::Options machine;

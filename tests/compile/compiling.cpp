@@ -13,10 +13,16 @@ protocol::CompileRequest request_for(const Source& source, const std::string& ta
   kernel.set_file(source.file);
   kernel.set_keep_restrict(source.keep_restrict);
   kernel.set_insert_wait(source.insert_wait);
-  if (source.nvcc) kernel.set_compiler(v1::COMPILER_NVCC);
+  kernel.set_compiler(source.compiler);
+  kernel.mutable_include_dirs()->Add(source.include_dirs.begin(), source.include_dirs.end());
+  kernel.set_source_dir(source.source_dir);
+  kernel.mutable_variables()->insert(source.variables.begin(), source.variables.end());
   for (std::size_t i = 0; i < source.params.size(); ++i) {
     kernel.add_params(source.params[i]);
     request.add_values(i < source.values.size() ? source.values[i] : 1);
+    if (!source.params[i].starts_with("tensor<")) continue;
+    const int rank = source.params[i].at(source.params[i].find('>') - 1) - '0';
+    for (int part = 0; part < 2 * rank; ++part) request.add_values(1);
   }
   for (const std::string& option : source.options) kernel.add_options(option);
   for (const auto& [name, text] : source.headers) (*kernel.mutable_headers())[name] = text;

@@ -20,8 +20,11 @@ struct Source {
   std::map<std::string, std::string> headers{};
   std::string file = "mine.cu";
   bool keep_restrict = false;
-  bool nvcc = false;
+  v1::Compiler compiler = v1::COMPILER_NVRTC;
   bool insert_wait = false;
+  std::vector<std::string> include_dirs{};
+  std::string source_dir{};
+  std::map<std::string, std::string> variables{};
 };
 
 protocol::CompileRequest request_for(const Source& source, const std::string& target = "sm_90");

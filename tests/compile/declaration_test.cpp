@@ -107,7 +107,7 @@ TEST_P(Compiling, AWrongCountIsOneMistake) {
 
 TEST_P(Compiling, AnEntryThatIsNoKernelIsNamed) {
   EXPECT_THAT(refusal({.code = "", .entry = "absent"}), HasSubstr("entry 'absent' does not name"));
-  EXPECT_THAT(refusal({"__global__ void k() {}\n__global__ void k(int) {}"}), HasSubstr("exactly one"));
+  EXPECT_THAT(refusal({"template <int> __global__ void k() {}"}), HasSubstr("exactly one"));
   EXPECT_THAT(refusal({"__device__ int k() { return 1; }"}), HasSubstr("returns void"));
 }
 

@@ -29,7 +29,7 @@ TEST_F(WithNvcc, AnEntryThatTheProgramNeverLaunchesGetsItsConstantsHintsAndOptio
                   .options = {"-DK=2", "-D_PAIR=(1, 2)", "-std=c++17", "-use_fast_math", "-arch=sm_90a",
                               "-maxrregcount=32", "-lineinfo", "-ftz=true", "-extra-device-vectorization"},
                   .headers = {{"lib/a.h", "__device__ const float kTable[] = {1, 2};"}},
-                  .nvcc = true}));
+                  .compiler = v1::COMPILER_NVCC}));
   EXPECT_THAT(image.code(), testing::StartsWith("\177ELF"));
   EXPECT_THAT(image.symbol(), testing::HasSubstr("1kILi4EE"));
   EXPECT_THAT(
@@ -46,7 +46,7 @@ TEST_F(WithNvcc, AKernelThatWaitsLosesRestrict) {
                                               *x = *y;
                                             })",
                   .params = {"ptr x", "ptr y"},
-                  .nvcc = true}));
+                  .compiler = v1::COMPILER_NVCC}));
   EXPECT_TRUE(image.waits());
   EXPECT_THAT(image.ptx(), testing::Not(testing::HasSubstr("ld.global.nc")));
 }
@@ -60,7 +60,8 @@ TEST_F(WithNvcc, MistakesAreNamedAsUnderNvrtc) {
       {"__constant__ int set_by_main; __global__ void k(int* x) { *x = set_by_main; }",
        "'set_by_main' is a mutable __constant__"}};
   for (const auto& [code, message] : cases)
-    EXPECT_THAT(build({.code = code, .params = {"ptr x"}, .nvcc = true}), IsRefused(message));
+    EXPECT_THAT(build({.code = code, .params = {"ptr x"}, .compiler = v1::COMPILER_NVCC}),
+                IsRefused(message));
 }
 
 TEST_F(WithNvcc, ItsVersionHasItsReleaseAndTheHostCompilersAndNoPath) {

@@ -88,7 +88,8 @@ TEST(NvccProcess, CannotReadTheUsersFiles) {
   if (!sandbox::landlock_available() || !nvcc_version().ok()) GTEST_SKIP() << "no Landlock, or no nvcc";
   const auto folder = must(TemporaryFolder::create());
   ASSERT_OK(write_file(folder.path() / "secret", "#error swordfish\n"));
-  const Source source{.code = fmt::format("#include \"{}/secret\"", folder.path().string()), .nvcc = true};
+  const Source source{.code = fmt::format("#include \"{}/secret\"", folder.path().string()),
+                      .compiler = v1::COMPILER_NVCC};
   ASSERT_THAT(build(source), IsRefused("swordfish"));
   EXPECT_THAT(Compiler().ask(request_for(source)),
               testing::AllOf(IsRefused("mine.cu:1:"), testing::Not(IsRefused("swordfish"))));
@@ -104,7 +105,7 @@ TEST(CompilerProcessWithoutRoom, NamesTheFolderAndNeverGivesCodeThatIsCutShort) 
   std::vector requests{request_for(source, "host")};
   if (has_toolkit() && nvcc_version().ok()) {
     requests.push_back(request_for({must(build(source)).ptx()}));
-    source.nvcc = true;
+    source.compiler = v1::COMPILER_NVCC;
     requests.push_back(request_for(source));
   }
   for (const protocol::CompileRequest& request : requests) {

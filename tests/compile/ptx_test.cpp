@@ -19,7 +19,7 @@ class AnyOrigin : public testing::TestWithParam<std::string> {
 
   static protocol::Image make(Source source) {
     source.params = {"ptr x", "ptr y"};
-    source.nvcc = GetParam() == "nvcc";
+    source.compiler = GetParam() == "nvcc" ? v1::COMPILER_NVCC : v1::COMPILER_NVRTC;
     if (GetParam() == "ptx") {
       Source unedited = source;
       unedited.keep_restrict = true;

@@ -17,7 +17,7 @@ TEST(Unit, ByteOrderMarkAndLineEndingsMakeNoDifference) {
   const Unit clean = must(unit_of({.code = "a\nb\n", .headers = {{"h", "c\n"}}}));
   const Unit saved = must(unit_of({.code = "\uFEFFa\r\nb\r\n", .headers = {{"h", "\uFEFFc\r\n"}}}));
   EXPECT_EQ(saved.source, clean.source);
-  EXPECT_EQ(saved.headers, clean.headers);
+  EXPECT_EQ(saved.headers.files, clean.headers.files);
 }
 
 TEST(Unit, NamesTheEncodingThatItCannotRead) {
@@ -38,8 +38,8 @@ TEST(Unit, AnEntryCannotCarrySource) {
   EXPECT_OK(unit_of({.code = "", .entry = " ::ns::k<unsigned int*, (N + 1) / 2, A<-1>> "}));
 }
 
-TEST(Unit, AHeaderStaysInItsFolder) {
-  for (const char* name : {"", "/a.h", "../a.h", "a/../../b.h", "a/", ".", "a\"b", "a\nb", "a\\b"}) {
+TEST(Unit, AHeaderIsNamedByARelativePath) {
+  for (const char* name : {"", "/a.h", "..", "a/../..", "a/", ".", "a\"b", "a\nb", "a\\b"}) {
     EXPECT_THAT(unit_of({.code = "", .headers = {{name, ""}}}), IsRefused("relative path")) << name;
   }
   EXPECT_THAT(unit_of({.code = "", .headers = {{"a.h", ""}, {"./a.h", ""}}}), IsRefused("same path"));
@@ -59,7 +59,7 @@ TEST(Unit, OptionsTakeTheUsualSpellings) {
 
 TEST(Unit, AnotherOptionIsNamedBesideThoseAllowed) {
   for (const char* option :
-       {"-I/somewhere", "--pre-include=x", "--time=file", "@file", "-rdc=true", "-DA=1 -DB=2"}) {
+       {"-L/somewhere", "--pre-include=x", "--time=file", "@file", "-rdc=true", "-DA=1 -DB=2"}) {
     const auto unit = unit_of({.code = "", .options = {option}});
     EXPECT_THAT(unit, IsRefused(option));
     EXPECT_THAT(unit, IsRefused("-use_fast_math"));

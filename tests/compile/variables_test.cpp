@@ -1,4 +1,4 @@
-#include "tests/compile/compiling.h"
+#include "tests/compile/backends.h"
 
 namespace gantry::compile {
 namespace {
@@ -12,7 +12,6 @@ Source kernel_with(std::string_view outside, std::string_view inside) {
 TEST_F(Variables, AMutableOneIsRefusedByName) {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"__device__ int state;", "atomicAdd(&state, 1)"},
-      {"__device__ int state;", ""},
       {"__device__ int state[2] = {1, 2};", "*x = state[i]"},
       {"namespace a { namespace { __device__ int state[2] = {1, 2}; } }", "printf(\"%p\", a::state)"},
       {"template <int N> __device__ int state = N;", "*x = state<3>"},
@@ -44,6 +43,72 @@ TEST_F(Variables, ConstantDataIsFine) {
       assert(i < 2);
       printf("%s %s", names[i], word);
       x[table[i]] = zeros[i] + bank[i] + primes[i] + a::inner[i] + local[i] + tile[none])")));
+}
+
+using Reached = OnEachBackend;
+INSTANTIATE_TEST_SUITE_P(Backends, Reached, each_backend(), target_name);
+
+TEST_P(Reached, AVariableCountsOnlyIfTheEntryReachesIt) {
+  Source source{.code = R"(
+      __constant__ int taps[8];
+      __device__ int calls;
+      __managed__ int shared_with_host;
+      __device__ int unused;
+      __device__ __noinline__ int count() { static int own; return calls++ + own++; }
+      __device__ __noinline__ int tap(int i) { return taps[i]; }
+      __device__ int (*const steps[])(int) = {tap, nullptr};
+      extern "C" __global__ void other(int* x) { *x = count() + shared_with_host; }
+      __global__ void through_table(int* x) { *x = steps[*x](x[1]); }
+      __global__ void k(int* x) { *x = 1; })",
+                .params = {"ptr x"}};
+  std::vector codes{source.code};
+  const auto image = must(build(source));
+  if (!on_host()) codes.push_back(image.ptx());
+  for (const std::string& code : codes) {
+    EXPECT_OK(build({.code = code, .params = source.params}));
+    EXPECT_THAT(build({.code = code, .params = source.params, .entry = "other"}), IsRefused("is a mutable"));
+    EXPECT_THAT(build({.code = code, .params = source.params, .entry = "through_table"}),
+                testing::AllOf(IsRefused("'taps'"), IsRefused("`variables`")));
+  }
+}
+
+constexpr const char* kConstants = R"(
+    __constant__ char word[8], second[8];
+    namespace ns { namespace { __constant__ double scalar = 1; } }
+    __constant__ const char* address = word;
+    static __constant__ int ignored[2];
+    __constant__ const int fixed[2] = {1, 2};
+    __device__ int global;
+    __global__ void k(char* x) { *x = word[*x] + second[*x] + ns::scalar + fixed[*x] + (address == x); })";
+
+TEST_P(Reached, GivenValuesBecomePartOfTheCode) {
+  const std::map<std::string, std::string> values{{"word", "aardvark"},
+                                                  {"second", "bluebird"},
+                                                  {"::ns::scalar", "chipmunk"},
+                                                  {"address", "dormouse"},
+                                                  {"ignored", "elephant"}};
+  const auto image = must(build({.code = kConstants, .params = {"ptr x"}, .variables = values}));
+  for (const auto& [name, value] : values) {
+    if (name != "ignored") EXPECT_NE(image.code().find(value), std::string::npos) << name;
+  }
+  if (on_host()) return;
+  Source module{.code = image.ptx(), .params = {"ptr x"}, .variables = {{"ns::scalar", "flamingo"}}};
+  EXPECT_NE(must(build(module)).code().find("flamingo"), std::string::npos);
+  module.code = image.code();
+  EXPECT_THAT(build(module), IsRefused("`variables` needs CUDA C++ or PTX"));
+}
+
+TEST_P(Reached, AValueThatFitsNoVariableIsRefusedByName) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"absent", "gives 'absent' a value, but the code defines no __constant__ variable"},
+      {"global", "gives 'global' a value, but the code defines no __constant__ variable"},
+      {"fixed", "mine.cu declares it const"},
+      {"word", "a value of 4 bytes, but that variable has 8"},
+      {"ignored", "a value of 4 bytes, but that variable has 8"},
+      {"word; int x", "is not a C++ name"}};
+  for (const auto& [name, message] : cases)
+    EXPECT_THAT(build({.code = kConstants, .params = {"ptr x"}, .variables = {{name, "four"}}}),
+                IsRefused(message));
 }
 
 }  // namespace

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
 
 #include "common/errors.h"
 #include "common/files.h"
+#include "common/module/entry.h"
 #include "common/process.h"
 #include "server/compile/host/object_file.h"
 #include "server/compile/tools/tools.h"
 #include "server/compile/unit/options.h"
+#include "server/compile/unit/refusals.h"
 #include "server/compile/unit/source.h"
 
 namespace gantry::compile {
@@ -23,8 +26,7 @@ constexpr std::uint64_t kMaxThreads = 1024;
 constexpr std::uint64_t kMaxStaticSharedBytes = 48 << 10;
 constexpr std::uint64_t kMaxSharedBytes = 227 << 10;
 
-// These folders lie in the scratch folder, and the compiler searches them in this order.
-constexpr std::string_view kUserHeaders = "gantry-user-headers/";
+// This folder lies in the scratch folder.
 constexpr std::string_view kOwnHeaders = "gantry-own-headers/";
 
 // The prelude already has what a kernel takes from these headers.
@@ -38,7 +40,7 @@ constexpr auto kNeedGpu = std::to_array<std::string_view>(
     {"cooperative_groups.h", "cooperative_groups/reduce.h", "cub/cub.cuh", "cuda/atomic", "cuda/barrier",
      "cuda/pipeline", "cuda/ptx", "cuda_fp8.h", "cuda_pipeline.h", "curand_kernel.h", "mma.h"});
 
-Status write_headers(const Unit& unit) {
+Status write_own_headers(const Unit& unit) {
   const std::filesystem::path own = unit.scratch / kOwnHeaders;
   for (const EmbeddedFile& file : host_headers()) GANTRY_TRY(write_header(own / file.name, file.text));
   for (const std::string_view name : kInPrelude) GANTRY_TRY(write_header(own / name, ""));
@@ -46,9 +48,6 @@ Status write_headers(const Unit& unit) {
     GANTRY_TRY(write_header(
         own / name,
         fmt::format("#error \"{} needs the cuda device; guard it with #ifdef __CUDA_ARCH__\"\n", name)));
-  }
-  for (const auto& [name, text] : unit.headers) {
-    GANTRY_TRY(write_header(unit.scratch / kUserHeaders / name, text));
   }
   return {};
 }
@@ -74,46 +73,62 @@ Result<std::string> run_cxx(const std::filesystem::path& folder, const std::vect
   return Status(Code::kInvalidArgument, text);
 }
 
-std::vector<std::string> compile_arguments() {
-  return {"-c", "kernel.cpp", "-pipe", "-std=c++20", "-O2", "-fPIC", fmt::format("-I{}", kUserHeaders),
-          fmt::format("-I{}", kOwnHeaders),
-          // Device code takes these for granted.
-          "-fno-strict-aliasing", "-fno-math-errno", "-fno-exceptions", "-fno-rtti", "-Wno-narrowing",
-          "-fno-threadsafe-statics", "-fno-extern-tls-init",
-          // Results are the same on every CPU.
-          "-ffp-contract=off",
-          // Variants share nothing, and can be unloaded.
-          "-fno-gnu-unique", "-fvisibility=hidden",
-          // The object file holds what the entry reaches, with each variable as it was declared.
-          "-fwhole-program", "-ffunction-sections", "-fdata-sections", "-fno-ipa-reference-addressable",
-          // A large frame hits its fiber's guard page.
-          "-fstack-clash-protection", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
-          // Errors point at the user's line, not into a macro.
-          "-w", "-fmax-errors=20", "-ftrack-macro-expansion=0", "-fdiagnostics-plain-output"};
+std::vector<std::string> compile_arguments(const Unit& unit, const char* standard) {
+  std::vector<std::string> words{
+      "-c", "-xc++", unit.headers.source_folder / kSourceFile, "-o", "kernel.o", "-pipe", standard, "-O2",
+      "-fPIC",
+      // Device code takes these for granted.
+      "-fno-strict-aliasing", "-fno-math-errno", "-fno-exceptions", "-fno-rtti", "-Wno-narrowing",
+      "-fno-threadsafe-statics", "-fno-extern-tls-init",
+      // Results are the same on every CPU.
+      "-ffp-contract=off",
+      // Variants share nothing, and can be unloaded.
+      "-fno-gnu-unique", "-fvisibility=hidden",
+      // The object file holds what the entry reaches, with each variable as it was declared.
+      "-fwhole-program", "-ffunction-sections", "-fdata-sections", "-fno-ipa-reference-addressable",
+      // A large frame hits its fiber's guard page.
+      "-fstack-clash-protection", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
+      // Errors point at the user's line, not into a macro.
+      "-w", "-fmax-errors=20", "-ftrack-macro-expansion=0", "-fdiagnostics-plain-output"};
+  const auto folders = unit.headers.first_folders();
+  for (const std::filesystem::path& folder : folders) words.push_back("-I" + folder.string());
+  words.push_back(fmt::format("-I{}", kOwnHeaders));
+  if (!unit.headers.searches_source_folder(folders))
+    words.push_back("-idirafter" + unit.headers.source_folder.string());
+  return words;
 }
 
 // Macros come after the prelude, where one such as `x` cannot break it.
 std::string whole_source(const Unit& unit) {
-  return fmt::format(
+  std::string text = fmt::format(
       "#include <gantry_host/prelude.h>{}#include <assert.h>\n{}{}"
       "extern \"C\" [[gnu::externally_visible, gnu::visibility(\"default\")]] const gantry_host::Kernel {} = "
-      "gantry_host::kExported<(&{})>;\n",
+      "gantry_host::kExported<({})>;\n",
       begin_part("<command-line>") + macro_directives(unit.options), unit.source, begin_part(kEntryPart),
-      kSymbol, unit.entry);
+      kSymbol, unit.address);
+  // A variable that gets a value stays in the object file, so that it is checked even if the entry ignores
+  // it.
+  int count = 0;
+  for (const auto& [name, value] : unit.variables)
+    text += fmt::format("[[gnu::used]] static auto* const gantry_variable{} = &::{};\n", count++, name);
+  return text;
 }
 
 Status run_step(const Unit& unit, const std::vector<std::string>& arguments) {
   const auto outcome = run_cxx(unit.scratch, arguments);
   if (outcome.ok()) return {};
   std::string log = outcome.status().message();
-  boost::erase_all(log, kUserHeaders);
+  boost::replace_all(log, (unit.headers.source_folder / kSourceFile).string(), kPreludePart);
   boost::erase_all(log, kOwnHeaders);
   // The prelude can catch `asm` but not `__asm__`, which the C library's headers need.
   if (log.find("Assembler messages") != std::string::npos || log.find("'asm'") != std::string::npos) {
     log += "note: inline PTX needs the cuda device; guard it with #ifdef __CUDA_ARCH__\n";
   }
-  if (mentions(unit, "<<<"))
-    log += "note: a file with host code, such as a <<<launch>>>, needs the cuda device and nvcc\n";
+  if (mentions(unit, "<<<")) {
+    log +=
+        "note: a file with host code, such as a <<<launch>>>, needs the cuda device and nvcc; no device has "
+        "dynamic parallelism, in which a kernel launches a kernel\n";
+  }
   for (const char* library : {"cuda", "cub/", "thrust/", "cooperative_groups/"}) {
     if (log.find(fmt::format("fatal error: {}", library)) != std::string::npos) {
       log += "note: if this header is the CUDA toolkit's, it needs the cuda device\n";
@@ -126,15 +141,33 @@ Status check(const Unit& unit, const ObjectFacts& facts) {
   if (!facts.is_global) return invalid("entry '{}' is not a __global__ function", unit.entry);
   if (!facts.mutable_variables.empty()) {
     return invalid(
-        "'{}' is a mutable __device__, __constant__ or static variable, which would differ between variants "
+        "'{}' is a mutable __device__ or static variable, which would differ between variants "
         "and vanish at eviction; keep it in a buffer and pass that as a parameter, or declare it const",
         facts.mutable_variables.front());
+  }
+  for (const ConstantVariable& variable : facts.constants) {
+    const auto is_for_it = [&](const auto& given) { return module::has_name(variable.symbol, given.first); };
+    if (!variable.has_value && std::ranges::none_of(unit.variables, is_for_it))
+      return refuse_unset_constant(module::source_name(variable.symbol));
   }
   if (facts.static_shared_bytes > kMaxStaticSharedBytes) {
     return invalid("entry '{}' uses {} bytes of static shared memory; above {}, use `extern __shared__`",
                    unit.entry, facts.static_shared_bytes, kMaxStaticSharedBytes);
   }
   return {};
+}
+
+Status set_constants(const Unit& unit, const ObjectFacts& facts, std::string& object) {
+  for (const auto& given : unit.variables) {
+    const auto& [name, value] = given;
+    const auto variable = std::ranges::find_if(facts.constants, [&](const ConstantVariable& each) {
+      return module::has_name(each.symbol, given.first);
+    });
+    if (variable == facts.constants.end()) return refuse_value_for(name);
+    if (variable->size != value.size()) return refuse_value_of_size(name, variable->size, value.size());
+    set_constant(object, *variable, value);
+  }
+  return unit.variables.empty() ? Status() : write_file(unit.scratch / "kernel.o", object);
 }
 
 // Defines gantry_host::Facts, and gives all `extern __shared__` arrays one address.
@@ -157,14 +190,19 @@ Result<protocol::Image> compile_for_host(const Unit& unit) {
   protocol::Image image;
   image.set_symbol(std::string(kSymbol));
   image.set_source(whole_source(unit));
-  GANTRY_TRY(write_headers(unit));
-  GANTRY_TRY(write_file(unit.scratch / "kernel.cpp", image.source()));
-  GANTRY_TRY(run_step(unit, compile_arguments()));
+  GANTRY_TRY(write_own_headers(unit));
+  GANTRY_TRY(write_file(unit.scratch / unit.headers.source_folder / kSourceFile, image.source()));
+  Status compiled = run_step(unit, compile_arguments(unit, "-std=c++20"));
+  // The host device takes C++20 whatever the options say, so C++17 is only for source that needs it.
+  if (compiled.code() == Code::kInvalidArgument && is_cxx17(unit))
+    compiled = run_step(unit, compile_arguments(unit, "-std=c++17"));
+  GANTRY_TRY(compiled);
 
-  const auto object = read_file(unit.scratch / "kernel.o");
+  auto object = read_file(unit.scratch / "kernel.o");
   GANTRY_TRY(object);
   const auto facts = inspect_object(*object);
   GANTRY_TRY(facts);
+  GANTRY_TRY(set_constants(unit, *facts, *object));
   GANTRY_TRY(check(unit, *facts));
 
   GANTRY_TRY(write_file(unit.scratch / "facts.s", linked_assembly(*facts)));

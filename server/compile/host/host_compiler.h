@@ -12,7 +12,7 @@
 namespace gantry::compile {
 
 // Code that does not compile gives INVALID_ARGUMENT with the compiler's log. A machine without g++ gives
-// FAILED_PRECONDITION.
+// FAILED_PRECONDITION. The unit's headers must have been written.
 Result<protocol::Image> compile_for_host(const Unit& unit);
 
 // Names the C++ compiler and its target, without any path. Gantry's flags and headers are covered by

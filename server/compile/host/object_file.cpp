@@ -55,16 +55,34 @@ class ObjectFile {
     return std::string(rest.substr(0, rest.find('\0')));
   }
 
-  bool is_mutable(std::size_t index) const {
-    const Elf64_Shdr& section = sections_.at(index);
-    const std::string name = text(header_.e_shstrndx, section.sh_name);
-    if ((section.sh_flags & SHF_WRITE) == 0 || name.starts_with(".data.rel.ro")) return false;
-    if (!name.starts_with(".constant.")) return true;
-    // A __constant__ with no value waits for the host to write it.
-    return contents(section).find_first_not_of('\0') == std::string_view::npos &&
-           std::ranges::none_of(sections_, [&](const Elf64_Shdr& other) {
-             return other.sh_type == SHT_RELA && other.sh_info == index;
-           });
+  std::string name_of(const Elf64_Shdr& section) const { return text(header_.e_shstrndx, section.sh_name); }
+
+  ConstantVariable constant(const Elf64_Sym& symbol, const std::string& name) const {
+    const Elf64_Shdr& section = sections_.at(symbol.st_shndx);
+    const std::string_view value = contents(section).substr(symbol.st_value, symbol.st_size);
+    ConstantVariable variable{name, section.sh_offset + symbol.st_value, value.size()};
+    for (const Elf64_Shdr& table : sections_) {
+      if (table.sh_type != SHT_RELA || table.sh_info != symbol.st_shndx) continue;
+      const auto relocations = records<Elf64_Rela>(contents(table));
+      for (std::size_t i = 0; i < relocations.size(); ++i) {
+        if (relocations[i].r_offset - symbol.st_value < symbol.st_size)
+          variable.relocations.push_back(table.sh_offset + i * sizeof(Elf64_Rela));
+      }
+    }
+    // Variables of one declaration share a section, and count as having a value if any of them has one.
+    variable.has_value =
+        contents(section).find_first_not_of('\0') != std::string_view::npos || !variable.relocations.empty();
+    return variable;
+  }
+
+  void note_variable(const Elf64_Sym& symbol, const std::string& name, ObjectFacts& facts) const {
+    const Elf64_Shdr& section = sections_.at(symbol.st_shndx);
+    if ((section.sh_flags & SHF_WRITE) == 0 || name_of(section).starts_with(".data.rel.ro")) return;
+    if (name_of(section).starts_with(".constant.")) {
+      facts.constants.push_back(constant(symbol, name));
+    } else {
+      facts.mutable_variables.push_back(name.starts_with("_Z") ? boost::core::demangle(name.c_str()) : name);
+    }
   }
 
   void note(const Elf64_Sym& symbol, const std::string& name, ObjectFacts& facts) const {
@@ -76,8 +94,8 @@ class ObjectFile {
       return;
     } else if (type == STT_TLS && !name.starts_with("_ZN15gantry_builtins")) {
       facts.static_shared_bytes += symbol.st_size;
-    } else if (type == STT_OBJECT && is_mutable(symbol.st_shndx)) {
-      facts.mutable_variables.push_back(name.starts_with("_Z") ? boost::core::demangle(name.c_str()) : name);
+    } else if (type == STT_OBJECT) {
+      note_variable(symbol, name, facts);
     } else if (type == STT_FUNC && sections_.at(symbol.st_shndx).sh_addralign == kGlobalAlignment) {
       facts.is_global = true;
       if (symbol.st_value != 0) facts.launch_bound = symbol.st_value / kNoOpBytes;
@@ -97,6 +115,13 @@ Result<ObjectFacts> inspect_object(std::string_view bytes) {
   } catch (const std::out_of_range&) {
     return error(Code::kInternal, "the C++ compiler wrote an object file that is not 64-bit ELF");
   }
+}
+
+void set_constant(std::string& object, const ConstantVariable& variable, std::string_view value) {
+  object.replace(variable.offset, variable.size, value);
+  // A relocation of all zeros does nothing, on every architecture.
+  for (const std::uint64_t at : variable.relocations)
+    object.replace(at, sizeof(Elf64_Rela), sizeof(Elf64_Rela), '\0');
 }
 
 }  // namespace gantry::compile

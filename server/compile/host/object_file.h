@@ -1,5 +1,5 @@
 // Reads what the object file of a host compile says of its kernel. That file holds only what the entry can
-// reach, with each function and variable in a section of its own. The function is pure.
+// reach, with each function and variable in a section of its own. The functions are pure.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,18 @@
 
 namespace gantry::compile {
 
+// A __constant__ variable that is not const.
+struct ConstantVariable {
+  std::string symbol;
+  // Where its bytes lie in the file.
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  // The source gives it a value other than zeros.
+  bool has_value = false;
+  // Where the file names a symbol whose address goes into its bytes: the offset of each such record.
+  std::vector<std::uint64_t> relocations{};
+};
+
 struct ObjectFacts {
   // The entry is a __global__ function.
   bool is_global = false;
@@ -22,8 +34,12 @@ struct ObjectFacts {
   std::vector<std::string> dynamic_shared{};
   // The variables that a kernel could change, named as source would name them.
   std::vector<std::string> mutable_variables{};
+  std::vector<ConstantVariable> constants{};
 };
 
 Result<ObjectFacts> inspect_object(std::string_view bytes);
+
+// Replaces the initial value of a variable that inspect_object() found in `object` with one of its size.
+void set_constant(std::string& object, const ConstantVariable& variable, std::string_view value);
 
 }  // namespace gantry::compile

@@ -8,9 +8,12 @@
 #include "common/module/entry.h"
 #include "common/module/fatbin.h"
 #include "common/process.h"
+#include "server/compile/ptx/features.h"
 #include "server/compile/ptx/pdl.h"
 #include "server/compile/ptx/ptx.h"
+#include "server/compile/ptx/variables.h"
 #include "server/compile/tools/tools.h"
+#include "server/compile/unit/refusals.h"
 #include "server/compile/unit/text.h"
 
 namespace gantry::compile {
@@ -97,8 +100,13 @@ Result<protocol::Image> from_ptx(const v1::KernelDefinition& kernel, std::string
                                  const std::filesystem::path& scratch) {
   const std::string_view bytes = kernel.code();
   // NVRTC counts a terminator in the size of its PTX, so many files have one.
-  const auto text = clean_source(bytes.substr(0, bytes.find_last_not_of('\0') + 1));
+  auto text = clean_source(bytes.substr(0, bytes.find_last_not_of('\0') + 1));
   GANTRY_TRY(text);
+  GANTRY_TRY(set_variables(*text, {kernel.variables().begin(), kernel.variables().end()}));
+  const Ptx ptx(*text);
+  // The assembler would only report a function of the device's runtime as unresolved.
+  if (const auto symbol = module::find_entry(kernel.entry(), ptx.entries()); symbol.ok())
+    GANTRY_TRY(refuse_missing_features(ptx, *symbol));
   const auto architectures = module::architectures_of(*text);
   GANTRY_TRY(architectures);
   if (const char suffix = architectures->front().suffix; suffix != 0) target += suffix;
@@ -106,12 +114,14 @@ Result<protocol::Image> from_ptx(const v1::KernelDefinition& kernel, std::string
   GANTRY_TRY(cubin);
   auto image = from_cubin(*cubin, kernel.entry());
   GANTRY_TRY(image);
-  const Ptx ptx(*text);
   // Without the entry's body, a wait or a read of %gridid would go unseen.
   if (!ptx.is_entry(image->symbol()))
     return invalid("cannot find the body of {} in the PTX", image->symbol());
+  const std::set<std::string_view> reached = ptx.reached_from(image->symbol());
   for (const Ptx::Variable& variable : ptx.variables()) {
-    if (is_mutable(variable, ptx.uses(variable.symbol))) return refuse_variable(variable.symbol);
+    if (!reached.contains(variable.symbol) || !is_mutable(variable, ptx.uses(variable.symbol))) continue;
+    return variable.constant_bank ? refuse_unset_constant(module::source_name(variable.symbol))
+                                  : refuse_variable(variable.symbol);
   }
   image->set_ptx(*text);
   if (finish_ptx(*image, target, {kernel.insert_wait(), kernel.keep_restrict()})) {
@@ -158,6 +168,8 @@ Result<protocol::Image> make_image(const v1::KernelDefinition& kernel, const std
   const CodeKind kind = module::kind_of(kernel.code());
   if (kind != CodeKind::kPtx && kernel.insert_wait() && has_pdl(target))
     return invalid("insert_wait needs CUDA C++ or PTX, and this kernel is machine code");
+  if (kind != CodeKind::kPtx && !kernel.variables().empty())
+    return invalid("`variables` needs CUDA C++ or PTX, and this kernel is machine code");
   switch (kind) {
     case CodeKind::kPtx:
       return from_ptx(kernel, target, scratch);

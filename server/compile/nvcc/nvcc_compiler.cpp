@@ -1,10 +1,15 @@
 #include "server/compile/nvcc/nvcc_compiler.h"
 
+#include <algorithm>
+#include <cctype>
+#include <regex>
+
 #include "common/errors.h"
 #include "common/files.h"
 #include "common/module/cubin.h"
 #include "common/process.h"
 #include "server/compile/host/host_compiler.h"
+#include "server/compile/ptx/features.h"
 #include "server/compile/ptx/pdl.h"
 #include "server/compile/ptx/ptx.h"
 #include "server/compile/ptx/variables.h"
@@ -33,18 +38,67 @@ Result<std::string> run_nvcc(const std::filesystem::path& folder, std::vector<st
   return invalid("{}", run->log.empty() ? "nvcc " + describe_exit(run->status) : run->log);
 }
 
+// nvcc hands its paths to a shell and splits them at commas, so it reaches the client's folders only through
+// links with plain names.
+Status link_folder(const Unit& unit, const std::filesystem::path& folder, const std::string& link) {
+  std::error_code problem;
+  std::filesystem::remove(unit.scratch / link, problem);
+  std::filesystem::create_directory_symlink(folder, unit.scratch / link, problem);
+  return problem ? system_error("make a link to a folder of headers", problem.value()) : Status();
+}
+
+constexpr const char* kSourceLink = "source";
+
+Result<std::vector<std::string>> search_options(const Unit& unit,
+                                                const std::vector<std::filesystem::path>& first_folders) {
+  GANTRY_TRY(link_folder(unit, unit.headers.source_folder, kSourceLink));
+  std::vector<std::string> words;
+  for (const std::filesystem::path& folder : first_folders) {
+    const std::string link = fmt::format("include{}", words.size());
+    GANTRY_TRY(link_folder(unit, folder, link));
+    words.push_back("-I" + link);
+  }
+  if (!unit.headers.searches_source_folder(first_folders))
+    words.push_back(fmt::format("--compiler-options=-idirafter{}", kSourceLink));
+  return words;
+}
+
 // Runs the steps of nvcc for one unit, which must outlive it.
 class Nvcc {
  public:
-  Nvcc(const Unit& unit, std::vector<std::string> options) : unit_(unit), options_(std::move(options)) {}
+  Nvcc(const Unit& unit, std::vector<std::string> options, std::vector<std::string> search)
+      : unit_(unit), options_(std::move(options)), search_(std::move(search)) {}
 
   std::string source(bool drops_restrict) const {
     return begin_part(kPreludePart) + "struct __half;\nstruct __nv_bfloat16;\n" +
            (drops_restrict ? "#undef __restrict__\n#define __restrict__\n#define __restrict\n" : "") +
            unit_.source + begin_part(kEntryPart) +
-           fmt::format("__device__ auto* {} = &{};\n", kEntryVariable, unit_.entry);
+           fmt::format("__device__ auto* {} = {};\n", kEntryVariable, unit_.address);
   }
 
+  // nvcc resolves a link in the path of its input, so the input only includes the source.
+  Result<std::string> to_ptx(std::string_view text) const {
+    GANTRY_TRY(write_file(unit_.scratch / unit_.headers.source_folder / kSourceFile, text));
+    std::vector<std::string> words = search_;
+    words.insert(words.end(), {"--ptx", "--expt-relaxed-constexpr"});
+    if (unit_.extended_lambda) words.emplace_back("--extended-lambda");
+    auto ptx = translate("kernel.cu", fmt::format("#include \"{}/{}\"\n", kSourceLink, kSourceFile), words);
+    if (ptx.ok()) return ptx;
+    const std::regex input(R"(In file included from kernel\.cu:1:\n|,\n +from kernel\.cu:1)");
+    return Status(ptx.status().code(), std::regex_replace(ptx.status().message(), input, ""));
+  }
+
+  // A file may hold hundreds of kernels, of which only the entry is assembled.
+  Result<std::string> to_cubin(std::string_view ptx, const std::string& symbol) const {
+    std::vector<std::string> words{"--cubin"};
+    const auto is_plain = [](unsigned char byte) { return byte == '_' || std::isalnum(byte) != 0; };
+    constexpr std::size_t kMaxArgumentBytes = 32 << 10;
+    if (std::ranges::all_of(symbol, is_plain) && symbol.size() < kMaxArgumentBytes)
+      words.push_back("--entries=" + symbol);
+    return translate("kernel.ptx", ptx, words);
+  }
+
+ private:
   // The suffix of the input's name tells nvcc what it is.
   Result<std::string> translate(const std::string& input, std::string_view text,
                                 std::vector<std::string> words) const {
@@ -55,14 +109,9 @@ class Nvcc {
     return read_file(unit_.scratch / "output");
   }
 
-  Result<std::string> to_ptx(std::string_view text) const {
-    return translate("kernel.cu", text,
-                     {"--ptx", "--expt-relaxed-constexpr", fmt::format("-I{}", kUnitHeaderFolder)});
-  }
-
- private:
   const Unit& unit_;
   std::vector<std::string> options_;
+  std::vector<std::string> search_;
 };
 
 // Takes the line of kEntryVariable out of the PTX, and gives its value.
@@ -79,7 +128,8 @@ Result<std::string> take_entry_symbol(std::string& ptx) {
 
 }  // namespace
 
-Result<protocol::Image> compile_with_nvcc(const Unit& unit) {
+Result<protocol::Image> compile_with_nvcc(const Unit& unit,
+                                          const std::vector<std::filesystem::path>& first_folders) {
   auto options = gpu_options(unit.options, unit.target);
   GANTRY_TRY(options);
   // Macros go into the source, because nvcc would split them at commas and hand them to a shell.
@@ -87,8 +137,9 @@ Result<protocol::Image> compile_with_nvcc(const Unit& unit) {
   std::erase_if(*options, [](const std::string& option) {
     return option.starts_with("--define-macro=") || option.starts_with("--undefine-macro=");
   });
-  GANTRY_TRY(write_headers_for_gpu(unit));
-  const Nvcc nvcc(unit, std::move(*options));
+  auto search = search_options(unit, first_folders);
+  GANTRY_TRY(search);
+  const Nvcc nvcc(unit, std::move(*options), std::move(*search));
 
   protocol::Image image;
   const auto compile_as = [&](bool drops_restrict) -> Status {
@@ -108,21 +159,25 @@ Result<protocol::Image> compile_with_nvcc(const Unit& unit) {
       must_drop != guess && (must_drop || mentions(unit, "__restrict"))) {
     GANTRY_TRY(compile_as(must_drop));
   }
+  GANTRY_TRY(set_variables(*image.mutable_ptx(), unit.variables));
   const Ptx ptx(image.ptx());
   if (!ptx.is_entry(image.symbol())) return invalid("entry '{}' is not a __global__ function", unit.entry);
 
   const Probe probe = [&](const std::string& text) -> Result<std::string> {
     return nvcc.to_ptx(image.source() + text).status().message();
   };
-  GANTRY_TRY(refuse_mutable_variables(ptx, unit, probe));
+  GANTRY_TRY(refuse_missing_features(ptx, image.symbol()));
+  GANTRY_TRY(refuse_mutable_variables(ptx, image.symbol(), unit, probe));
   finish_ptx(image, unit.target, {unit.insert_wait, unit.keep_restrict});
-  auto cubin = nvcc.translate("kernel.ptx", image.ptx(), {"--cubin"});
+  auto cubin = nvcc.to_cubin(image.ptx(), image.symbol());
   GANTRY_TRY(cubin);
   // On a full disk, ptxas leaves its output cut short and reports success.
   GANTRY_TRY(module::Cubin::read(*cubin));
   image.set_code(std::move(*cubin));
   return image;
 }
+
+bool has_nvcc() { return find_nvcc().ok() && find_program("c++").has_value(); }
 
 Result<std::string> nvcc_version() {
   const auto banner = run_nvcc("/", {"--version"});

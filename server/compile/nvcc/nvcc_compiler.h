@@ -13,8 +13,13 @@
 
 namespace gantry::compile {
 
-// Code that does not compile gives INVALID_ARGUMENT with the compiler's log.
-Result<protocol::Image> compile_with_nvcc(const Unit& unit);
+// Code that does not compile gives INVALID_ARGUMENT with the compiler's log. The unit's headers must have
+// been written. nvcc searches `first_folders`, which are some of the unit's, ahead of the system's.
+Result<protocol::Image> compile_with_nvcc(const Unit& unit,
+                                          const std::vector<std::filesystem::path>& first_folders);
+
+// Whether nvcc and the C++ compiler that it needs are installed. It runs nothing.
+bool has_nvcc();
 
 // Names nvcc, and also the C++ compiler, whose headers nvcc reads. The text holds no path.
 Result<std::string> nvcc_version();

@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "common/errors.h"
+#include "server/compile/nvrtc/nvrtc_compiler.h"
+#include "server/compile/unit/diagnostics.h"
 #include "server/compile/unit/source.h"
 
 namespace gantry::compile {
@@ -87,10 +89,7 @@ std::string_view quoted_after(std::string_view line, std::string_view phrase) {
 
 std::string note_on(std::string_view log) {
   if (!contains(log, "cannot open source file")) return {};
-  return fmt::format(
-      "\nnote: a header of your own belongs beside a `source` file that includes it with quotes, or in "
-      "`headers`; for one of the host's, {}\n",
-      kChooseNvcc);
+  return fmt::format("\n{}for a header of the host's, {}\n", kNote, kChooseNvcc);
 }
 
 std::string Dialect::prelude() const {
@@ -119,18 +118,17 @@ Status Dialect::learn_from(const std::string& log) {
         contains(source, "constexpr") || contains(source, "consteval") || contains(line, "/cuda.h(");
     if (!contains(line, "function without") || !harmless) {
       return invalid(
-          "{}: error: this is host code, which NVRTC does not take; {}, remove the code, or mark a function "
+          "{}: error: {}; {}, remove the code, or mark a function "
           "that kernels call __device__\n{}",
-          line.substr(0, line.find("): ") + 1), kChooseNvcc, source);
+          line.substr(0, line.find("): ") + 1), kHostCode, kChooseNvcc, source);
     }
     defaults_to_device = true;
   }
   return {};
 }
 
-Result<std::vector<std::filesystem::path>> write_headers_for_nvrtc(const Unit& unit) {
-  const std::filesystem::path standard = unit.scratch / "standard";
-  GANTRY_TRY(write_headers_for_gpu(unit));
+Result<std::filesystem::path> write_standard_headers(const Unit& unit) {
+  std::filesystem::path standard = unit.scratch / "standard";
   if (mentions(unit, "include")) {
     for (const auto& [name, file] : kStandIns) GANTRY_TRY(write_named_header(standard, name, embedded(file)));
     for (const std::string_view name : kFromLibcudacxx) {
@@ -139,7 +137,7 @@ Result<std::vector<std::filesystem::path>> write_headers_for_nvrtc(const Unit& u
       GANTRY_TRY(write_named_header(standard, name, fmt::format(kText, name)));
     }
   }
-  return std::vector{unit.scratch / kUnitHeaderFolder, standard};
+  return standard;
 }
 
 }  // namespace gantry::compile

@@ -6,7 +6,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "common/files.h"
 #include "server/compile/unit/unit.h"
@@ -35,9 +34,8 @@ struct Dialect {
 // Gives a line of advice to add to the log of a compile that has failed for good, or nothing.
 std::string note_on(std::string_view log);
 
-// Writes the unit's headers, and the stand-ins for standard ones, to its scratch folder. It gives the folders
-// to search, in order.
-Result<std::vector<std::filesystem::path>> write_headers_for_nvrtc(const Unit& unit);
+// Writes the stand-ins for standard headers to the unit's scratch folder, and gives their folder.
+Result<std::filesystem::path> write_standard_headers(const Unit& unit);
 
 // The files of headers/, which the build embeds.
 std::span<const EmbeddedFile> nvrtc_header_files();

@@ -3,6 +3,7 @@
 #include "common/errors.h"
 #include "server/compile/nvrtc/dialect.h"
 #include "server/compile/nvrtc/toolkit.h"
+#include "server/compile/ptx/features.h"
 #include "server/compile/ptx/pdl.h"
 #include "server/compile/ptx/ptx.h"
 #include "server/compile/ptx/variables.h"
@@ -23,10 +24,12 @@ Status check_target(std::string_view target) {
 Result<std::vector<std::string>> options_for(const Unit& unit, const Toolkit& toolkit) {
   auto options = gpu_options(unit.options, unit.target);
   GANTRY_TRY(options);
-  auto folders = write_headers_for_nvrtc(unit);
-  GANTRY_TRY(folders);
-  folders->insert(folders->end(), {toolkit.include, toolkit.include / "cccl"});
-  for (const auto& folder : *folders) options->push_back("--include-path=" + folder.string());
+  const auto standard = write_standard_headers(unit);
+  GANTRY_TRY(standard);
+  auto folders = unit.headers.first_folders();
+  folders.insert(folders.end(),
+                 {*standard, toolkit.include, toolkit.include / "cccl", unit.headers.source_folder});
+  for (const auto& folder : folders) options->push_back("--include-path=" + (unit.scratch / folder).string());
   return options;
 }
 
@@ -43,7 +46,8 @@ Result<protocol::Image> compile_for_gpu(const Unit& unit) {
   const auto run = [&](const std::string& appendix) {
     std::vector<std::string> words = *options;
     if (dialect.defaults_to_device) words.emplace_back("--device-as-default-execution-space");
-    return toolkit->compile(dialect.prelude() + unit.source + appendix, unit.entry, words);
+    return toolkit->compile(dialect.prelude() + unit.source + appendix, unit.address, words,
+                            unit.scratch / unit.headers.source_folder);
   };
   auto output = run("");
   while (output.ok() && !output->ok) {
@@ -69,12 +73,16 @@ Result<protocol::Image> compile_for_gpu(const Unit& unit) {
     GANTRY_TRY(answer);
     return std::move(answer->log);
   };
-  GANTRY_TRY(refuse_mutable_variables(Ptx(output->ptx), unit, probe));
+  GANTRY_TRY(set_variables(output->ptx, unit.variables));
+  const Ptx ptx(output->ptx);
+  GANTRY_TRY(refuse_missing_features(ptx, output->symbol));
+  GANTRY_TRY(refuse_mutable_variables(ptx, output->symbol, unit, probe));
   protocol::Image image;
   image.set_symbol(output->symbol);
   image.set_source(dialect.prelude() + unit.source);
   image.set_ptx(output->ptx);
-  const bool edited = finish_ptx(image, unit.target, {unit.insert_wait, unit.keep_restrict});
+  const bool edited =
+      finish_ptx(image, unit.target, {unit.insert_wait, unit.keep_restrict}) || !unit.variables.empty();
   auto cubin = edited ? toolkit->assemble(image.ptx(), *options) : Result<std::string>(output->cubin);
   GANTRY_TRY(cubin);
   image.set_code(std::move(*cubin));

@@ -14,7 +14,11 @@
 
 namespace gantry::compile {
 
-// Code that does not compile gives INVALID_ARGUMENT with the compiler's log.
+// The error about host code starts with these words.
+inline constexpr std::string_view kHostCode = "this is host code, which NVRTC does not take";
+
+// Code that does not compile gives INVALID_ARGUMENT with the compiler's log. The unit's headers must have
+// been written.
 Result<protocol::Image> compile_for_gpu(const Unit& unit);
 
 // The version covers NVRTC and the toolkit's headers. It holds no path.

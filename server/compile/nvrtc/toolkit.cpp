@@ -108,15 +108,17 @@ const Result<Toolkit>& Toolkit::installed() {
 }
 
 Result<Toolkit::Output> Toolkit::compile(const std::string& source, const std::string& entry,
-                                         const std::vector<std::string>& options) const {
+                                         const std::vector<std::string>& options,
+                                         const fs::path& folder) const {
   // Without --no-cache, which came with the cache in 12.9, NVRTC calls cuInit.
   std::vector<const char*> words;
   if (release(handle) >= std::pair(12, 9)) words.push_back("--no-cache");
   for (const std::string& option : options) words.push_back(option.c_str());
 
+  const fs::path name = folder / "<source>";
   nvrtcProgram program = nullptr;
   nvrtcResult result =
-      GANTRY_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "<source>", 0, nullptr, nullptr);
+      GANTRY_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), name.c_str(), 0, nullptr, nullptr);
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(
       &program, GANTRY_NVRTC(nvrtcDestroyProgram));
   if (result == NVRTC_SUCCESS) result = GANTRY_NVRTC(nvrtcAddNameExpression)(program, entry.c_str());

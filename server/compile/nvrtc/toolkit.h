@@ -29,9 +29,11 @@ struct Toolkit {
   // build found one.
   static const Result<Toolkit>& installed();
 
-  // Code that does not compile gives an Output with a log, not an error.
+  // Code that does not compile gives an Output with a log, not an error. An #include with quotes looks in
+  // `folder` first.
   Result<Output> compile(const std::string& source, const std::string& entry,
-                         const std::vector<std::string>& options) const;
+                         const std::vector<std::string>& options,
+                         const std::filesystem::path& folder = {}) const;
   // Makes a cubin of PTX that this NVRTC wrote with these options, and that has been edited since.
   Result<std::string> assemble(std::string_view ptx, std::vector<std::string> options) const;
   // The version covers NVRTC's build and the headers. It holds no path.

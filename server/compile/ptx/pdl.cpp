@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "server/compile/ptx/ptx.h"
+#include "server/compile/unit/source.h"
 
 namespace gantry::compile {
 namespace {
@@ -71,7 +72,12 @@ bool has_pdl(std::string_view target) {
 }
 
 bool may_wait(const Unit& unit) {
-  return mentions(unit, "cudaGridDependencySynchronize") || mentions(unit, "griddepcontrol.wait");
+  const auto names = [&](std::string_view wait) {
+    // A library in an include folder names the wait whether or not this kernel uses it.
+    return unit.headers.include_folders.empty() ? mentions(unit, wait)
+                                                : user_part(unit.source).find(wait) != std::string_view::npos;
+  };
+  return names("cudaGridDependencySynchronize") || names("griddepcontrol.wait");
 }
 
 bool finish_ptx(protocol::Image& image, std::string_view target, const PdlOptions& options) {

@@ -21,7 +21,7 @@ struct PdlOptions {
 // Whether the target, such as "sm_90" or "host", has PDL.
 bool has_pdl(std::string_view target);
 
-// Whether the unit's text names the wait of PDL. Only the compiled code tells whether the entry reaches it.
+// Guesses from the unit's text whether the entry waits under PDL. Only the compiled code tells for certain.
 bool may_wait(const Unit& unit);
 
 // The last pass of every backend that has PTX. It takes an image with its `ptx` and `symbol`, and sets

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
+#include <charconv>
 #include <span>
 #include <utility>
 
@@ -81,6 +81,27 @@ std::string_view declared_name(Tokens head, std::string_view keyword) {
   return {};
 }
 
+std::size_t number_in(std::string_view text) {
+  std::size_t number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return number;
+}
+
+// Reads a variable's size and alignment from tokens such as `.align 4 .v2 .f32 name [ 8 ]`.
+void measure(Tokens head, Ptx::Variable& variable) {
+  std::size_t element_bytes = 1;
+  std::size_t count = 1;
+  for (std::size_t i = 1; i < head.size(); ++i) {
+    const std::string_view token = head[i];
+    const std::size_t number = token.size() > 2 && token[0] == '.' ? number_in(token.substr(2)) : 0;
+    if (number != 0) element_bytes *= token[1] == 'v' ? number : number / 8;
+    if (head[i - 1] == ".align") variable.alignment = number_in(token);
+    if (head[i - 1] == "[") count *= number_in(token);
+  }
+  variable.bytes = element_bytes * count;
+  variable.alignment = std::max(variable.alignment, element_bytes);
+}
+
 // Follows an address from register to register, in no order: compilers rarely reuse a PTX register.
 void trace(const std::vector<std::vector<std::string_view>>& body, std::string_view symbol, Ptx::Uses& uses) {
   std::set<std::string_view> holders = {symbol};
@@ -134,12 +155,12 @@ Ptx::Ptx(std::string_view text) {
       // A pragma may stand between a function's parameters and its body, where its semicolon ends nothing.
       statement.pop_back();
     } else {
-      add_declaration(std::exchange(statement, {}));
+      add_declaration(std::exchange(statement, {}), token);
     }
   }
 }
 
-void Ptx::add_declaration(const Statement& statement) {
+void Ptx::add_declaration(const Statement& statement, std::string_view semicolon) {
   if (statement.size() == 3 && statement[0] == ".alias")
     definitions_[statement[1]].statements = {{statement[2]}};
   const bool constant_bank = has(statement, ".const");
@@ -150,6 +171,9 @@ void Ptx::add_declaration(const Statement& statement) {
                         .constant_bank = constant_bank,
                         .managed = has(statement, ".managed"),
                         .initialized = initializer != statement.end()});
+  const auto space = std::ranges::find(statement, constant_bank ? ".const" : ".global");
+  variables_.back().declarator = {space->end(), semicolon.begin()};
+  measure({space, initializer < space ? statement.end() : initializer}, variables_.back());
   Statement names;
   std::copy_if(initializer, statement.end(), std::back_inserter(names), [](std::string_view token) {
     return std::isdigit(static_cast<unsigned char>(token[0])) == 0;
@@ -158,21 +182,27 @@ void Ptx::add_declaration(const Statement& statement) {
 }
 
 // A function counts as called once it is named, directly or through a table, which covers indirect calls.
-bool Ptx::reaches(std::string_view entry, bool (*matches)(const Statement&)) const {
-  std::set<std::string_view> seen = {entry};
-  for (std::vector<std::string_view> pending = {entry}; !pending.empty();) {
-    const auto definition = definitions_.find(pending.back());
+std::set<std::string_view> Ptx::reached_from(std::string_view entry) const {
+  std::set<std::string_view> seen;
+  std::vector<std::string_view> pending;
+  const auto visit = [&](std::string_view name) {
+    const auto found = definitions_.find(name);
+    if (found != definitions_.end() && (!found->second.is_entry || name == entry) &&
+        seen.insert(found->first).second)
+      pending.push_back(found->first);
+  };
+  for (visit(entry); !pending.empty();) {
+    const Definition& definition = definitions_.at(pending.back());
     pending.pop_back();
-    if (definition == definitions_.end() || (definition->second.is_entry && definition->first != entry))
-      continue;
-    for (const Statement& statement : definition->second.statements) {
-      if (matches(statement)) return true;
-      for (const std::string_view token : statement) {
-        if (definitions_.contains(token) && seen.insert(token).second) pending.push_back(token);
-      }
-    }
+    for (const Statement& statement : definition.statements) std::ranges::for_each(statement, visit);
   }
-  return false;
+  return seen;
+}
+
+bool Ptx::reaches(std::string_view entry, bool (*matches)(const Statement&)) const {
+  return std::ranges::any_of(reached_from(entry), [&](std::string_view name) {
+    return std::ranges::any_of(definitions_.at(name).statements, matches);
+  });
 }
 
 bool Ptx::waits(std::string_view entry) const {

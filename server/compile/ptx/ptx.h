@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,11 +13,17 @@ namespace gantry::compile {
 // it. Text that is not valid PTX is no error here: the assembler reports that.
 class Ptx {
  public:
+  // A statement's tokens are names, opcodes and directives, and each of the characters [ ] ( ) and =.
+  using Statement = std::vector<std::string_view>;
   struct Variable {
     std::string_view symbol;
     bool constant_bank = false;  // It is a __constant__ variable.
     bool managed = false;
     bool initialized = false;  // It has an initial value other than zeros.
+    std::size_t bytes = 0;     // This is 0 if the declaration does not say.
+    std::size_t alignment = 1;
+    // The text between the state space and the semicolon: the type, the name and any initial value.
+    std::string_view declarator{};
   };
   // How the module's functions use one variable.
   struct Uses {
@@ -27,6 +34,11 @@ class Ptx {
 
   explicit Ptx(std::string_view text);
 
+  // The functions that the entry may call and the variables that any of them may touch, with the entry
+  // itself.
+  std::set<std::string_view> reached_from(std::string_view entry) const;
+  // Whether the entry, or a function that it may call, has a statement that matches.
+  bool reaches(std::string_view entry, bool (*matches)(const Statement&)) const;
   // Whether the entry, or a function that it may call, holds griddepcontrol.wait.
   bool waits(std::string_view entry) const;
   // Whether the entry, or a function that it may call, holds griddepcontrol.launch_dependents.
@@ -52,17 +64,13 @@ class Ptx {
   std::vector<std::string_view> words() const;
 
  private:
-  // A statement's tokens are names, opcodes and directives, and each of the characters [ ] ( ) and =.
-  using Statement = std::vector<std::string_view>;
   struct Definition {
     bool is_entry = false;
     std::string_view opening;
     std::vector<Statement> statements;  // A function's body, a variable's initializer, or an alias's target.
   };
 
-  void add_declaration(const Statement& statement);
-  // Whether the entry, or a function that it may call, has a statement that matches.
-  bool reaches(std::string_view entry, bool (*matches)(const Statement&)) const;
+  void add_declaration(const Statement& statement, std::string_view semicolon);
 
   std::string_view version_;
   std::string_view target_;

@@ -1,6 +1,6 @@
 #include "server/compile/unit/diagnostics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
@@ -9,6 +9,8 @@
 #include <sstream>
 #include <vector>
 
+#include "common/text.h"
+#include "server/compile/unit/refusals.h"
 #include "server/compile/unit/source.h"
 
 namespace gantry::compile {
@@ -17,17 +19,6 @@ namespace {
 // Lines are cut to this length, because std::regex recurses for each character.
 constexpr std::size_t kMaxLineBytes = 1000;
 constexpr std::size_t kMaxLogBytes = 256 << 10;
-
-// One message of a compiler's log: a line that starts in the first column, with the indented ones after it.
-struct Diagnostic {
-  std::string text;
-  // The rest is set only for an error that has a place.
-  std::string file{};
-  std::size_t line = 0;
-  std::string message{};
-
-  bool is_generated() const { return text.starts_with(kGenerated); }
-};
 
 std::vector<Diagnostic> parse(std::string_view log) {
   const std::regex error(R"((.+?)[(:](\d{1,9})(?:\)|:\d+)?: (?:catastrophic |fatal )?error[^:]*: (.*))");
@@ -75,6 +66,22 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
     return fmt::format("{}:{}: error: the source ends in the middle of something; a '}}' or ';' is missing",
                        kUserPart, last_line(user_part(unit.source)));
   }
+  if (first.file == kOverloadPart) {
+    const bool several = first.message.find("more than one") != std::string::npos ||
+                         first.message.find("ambiguous") != std::string::npos;
+    return fmt::format(
+        "entry '{}' does not name exactly one __global__ function of {}: {} ({}); {}", unit.entry, kUserPart,
+        several ? "several of its overloads take" : "none of its overloads takes",
+        fmt::join(unit.signature.declarations(), ", "),
+        several ? "declare what the pointers point to, as in 'ptr<f32> x', or give each kernel its own name"
+                : "declare the parameters of one, and give a template its arguments");
+  }
+  if (first.file == kVariablesPart && first.line - 1 < unit.variables.size()) {
+    const std::string& name = std::next(unit.variables.begin(), static_cast<int>(first.line) - 1)->first;
+    if (first.message.find(kCheckMark) == std::string::npos) return refuse_value_for(name).message();
+    return fmt::format("`variables` gives '{}' a value, but {} declares it const; remove one of the two",
+                       name, kUserPart);
+  }
   if (first.file == kEntryPart) {
     return fmt::format("entry '{}' does not name exactly one __global__ function of {}: {}", unit.entry,
                        kUserPart, first.message);
@@ -87,7 +94,60 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
                      kUserPart, first.message);
 }
 
+// Gives Gantry's own refusal if the error comes of a feature that Gantry has not.
+Status missing_feature(const Diagnostic& error) {
+  static const std::regex launch(
+      "device-side kernel launch|kernel launch from __device__|.*Unresolved extern function "
+      "'(__cudaCDP|cuda[A-Z])");
+  // Under NVRTC and nvcc only texture references are errors, since CUDA 12 has dropped them.
+  static const std::regex texture(
+      R"re((texture|surface) is not a template|'(texture|surface|cuda(Texture|Surface)Object_t|)re"
+      R"re((tex|surf)[123]D\w*)' (was not declared|does not name|has not been declared))re");
+  constexpr auto kAtStart = std::regex_constants::match_continuous;
+  const std::string& words = error.file.empty() ? error.text : error.message;
+  if (std::regex_search(words, launch, kAtStart)) return refuse_device_launch();
+  return std::regex_search(words, texture, kAtStart) ? refuse_textures() : Status();
+}
+
+bool is_missing_header(const Diagnostic& error) {
+  return error.message.starts_with("cannot open source file") ||
+         error.message.ends_with("No such file or directory");
+}
+
+// The log's notes go last, after as much of the rest as a message has room for.
+std::string join_log(const std::vector<Diagnostic>& diagnostics) {
+  constexpr std::size_t kRoom = 6500;
+  std::string text;
+  std::string notes;
+  if (std::ranges::any_of(diagnostics, is_missing_header)) {
+    notes = fmt::format(
+        "\n{}to supply a header of your own, list its folder in the kernel's `include_dirs` or in a -I "
+        "option, "
+        "put it beside a `source` file that includes it with quotes, or give its text in `headers`",
+        kNote);
+  }
+  for (const Diagnostic& diagnostic : diagnostics) {
+    if (diagnostic.text.starts_with(kNote)) {
+      notes += '\n' + diagnostic.text;
+    } else if (!diagnostic.is_generated()) {
+      text += (text.empty() ? "" : "\n") + diagnostic.text;
+    }
+  }
+  return fmt::format("{}{}{}", shorten(text, kRoom), text.size() > kRoom ? "\n(the rest is left out)" : "",
+                     notes);
+}
+
 }  // namespace
+
+bool Diagnostic::is_generated() const { return text.starts_with(kGenerated); }
+
+std::vector<Diagnostic> errors_in(std::string_view log) {
+  std::vector<Diagnostic> errors = parse(log);
+  std::erase_if(errors, [](const Diagnostic& diagnostic) { return diagnostic.file.empty(); });
+  return errors;
+}
+
+bool is_about_missing_feature(const Diagnostic& error) { return !missing_feature(error).ok(); }
 
 std::string explain(std::string_view log, const Unit& unit, std::string_view file) {
   std::string text(log);
@@ -96,15 +156,17 @@ std::string explain(std::string_view log, const Unit& unit, std::string_view fil
   // Later errors tend to follow from the first.
   const auto first = std::ranges::find_if(diagnostics, [&](const Diagnostic& error) {
     return error.file == kUserPart || error.file == kOptionsPart || error.file.starts_with(kGenerated) ||
-           unit.headers.contains(error.file);
+           unit.headers.files.contains(error.file);
   });
-  text.clear();
-  if (first != diagnostics.end() && first->is_generated()) {
+  const auto cause =
+      first != diagnostics.end() ? first : std::ranges::find_if(diagnostics, is_about_missing_feature);
+  if (cause != diagnostics.end() && is_about_missing_feature(*cause)) {
+    text = (cause->file.empty() ? "" : fmt::format("{}:{}: error: ", cause->file, cause->line)) +
+           missing_feature(*cause).message();
+  } else if (first != diagnostics.end() && first->is_generated()) {
     text = explain_generated(*first, diagnostics, unit);
   } else {
-    for (const Diagnostic& diagnostic : diagnostics) {
-      if (!diagnostic.is_generated()) text += (text.empty() ? "" : "\n") + diagnostic.text;
-    }
+    text = join_log(diagnostics);
   }
   text = std::regex_replace(text, std::regex(R"(at line \d+ of "?<gantry-constants>"?)"), "in params");
   text = std::regex_replace(text, std::regex(R"( ?at line \d+ of "?<gantry-\w+>"?)"), "");

@@ -17,7 +17,10 @@ bool is_made_of(std::string_view text, std::string_view allowed) {
 }
 bool is_number(std::string_view text) { return text.size() < 6 && is_made_of(text, "0123456789"); }
 bool is_truth(std::string_view text) { return text == "true" || text == "false"; }
-bool is_standard(std::string_view text) { return text == "c++17" || text == "c++20"; }
+bool is_standard(std::string_view text) {
+  return text == "c++11" || text == "c++14" || text == "c++17" || text == "c++20";
+}
+bool is_folder(std::string_view text) { return !text.empty(); }
 bool is_name(std::string_view text) {
   return is_made_of(text, "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") && text[0] > '9';
 }
@@ -43,7 +46,9 @@ struct Option {
 constexpr auto kOptions = std::to_array<Option>({
     {"define-macro", "D", "NAME[=VALUE]", is_definition},
     {"undefine-macro", "U", "NAME", is_name},
-    {"std", "std", "c++17|c++20", is_standard},
+    {"include-path", "I", "FOLDER", is_folder},
+    {"system-include", "isystem", "FOLDER", is_folder},
+    {"std", "std", "c++11|c++14|c++17|c++20", is_standard},
     {"gpu-architecture", "arch", "sm_NN[a|f]", is_architecture},
     {"use_fast_math", "use_fast_math"},
     {"ftz", "ftz", "true|false", is_truth},
@@ -53,6 +58,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"maxrregcount", "maxrregcount", "N", is_number},
     {"generate-line-info", "lineinfo"},
     {"extra-device-vectorization", "extra-device-vectorization"},
+    {"extended-lambda", "expt-extended-lambda"},
     {.name = "O2", .short_name = "O2", .implied = true},
     {.name = "O3", .short_name = "O3", .implied = true},
     {.name = "expt-relaxed-constexpr", .short_name = "expt-relaxed-constexpr", .implied = true},
@@ -86,7 +92,8 @@ std::optional<std::string> match(const Option& option, std::string_view word) {
 bool holds_another_option(std::string_view value) {
   for (auto at = value.find(" -"); at != std::string_view::npos; at = value.find(" -", at + 1)) {
     const auto matches = [&](const Option& option) {
-      return match(option, value.substr(at + 1)).has_value();
+      // A macro's value may well end in " -INFINITY".
+      return option.accepts != is_folder && match(option, value.substr(at + 1)).has_value();
     };
     if (std::ranges::any_of(kOptions, matches)) return true;
   }
@@ -94,6 +101,12 @@ bool holds_another_option(std::string_view value) {
 }
 
 void add(const Option& option, std::string_view value, Options& options) {
+  if (option.accepts == is_folder) {
+    options.include_folders.emplace_back(value);
+    return;
+  }
+  // The text around a kernel's source is C++17, which takes nearly all older code.
+  if (option.accepts == is_standard && value != "c++20") value = "c++17";
   const std::string_view name = value.substr(0, value.find('='));
   if (!option.name.ends_with("-macro") || name == "NDEBUG" || name.starts_with('_')) {
     options.words.push_back(fmt::format("--{}={}", option.name, value));
@@ -115,10 +128,13 @@ Result<Options> parse_options(std::span<const std::string> words) {
     std::optional<std::string> value;
     const auto* option = std::ranges::find_if(
         kOptions, [&](const Option& candidate) { return (value = match(candidate, word)).has_value(); });
-    if (!value || holds_another_option(*value)) return refuse(word);
+    if (!value || (option->accepts != is_folder && holds_another_option(*value))) return refuse(word);
     if (option->accepts == nullptr) {
       if (!value->empty()) return refuse(word);
-      if (!option->implied) options.words.push_back(fmt::format("--{}", option->name));
+      if (option->name == "extended-lambda")
+        options.extended_lambda = true;
+      else if (!option->implied)
+        options.words.push_back(fmt::format("--{}", option->name));
       continue;
     }
     if (value->empty() && i + 1 < words.size()) value = words[++i];

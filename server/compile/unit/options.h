@@ -17,6 +17,10 @@ struct Options {
   // The other options, one word each in NVRTC's long spelling. Macros that configure a prelude are among
   // them: NDEBUG, and those with reserved names.
   std::vector<std::string> words;
+  // The folders of the -I options, in order and unchecked.
+  std::vector<std::string> include_folders;
+  // The kernel asks for nvcc's extended lambdas. The other compilers have no such option.
+  bool extended_lambda = false;
 };
 
 // Takes nvcc's short, long and two-word spellings. The error for any other option lists those that are

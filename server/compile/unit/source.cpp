@@ -1,6 +1,6 @@
 #include "server/compile/unit/source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -76,8 +76,20 @@ Expectation expect(const Param& param, std::string_view type) {
     const std::string tensor = fmt::format("gantry_detail::TensorOfRank<{}, {}>", type, param.rank);
     const Param element{
         .name = {}, .kind = ParamKind::kScalar, .type = param.element, .size = size_of(param.element)};
-    return {fmt::format("({}::is_tensor && {})", tensor, expect(element, tensor + "::Element").condition),
+    return {fmt::format("({}::is_tensor && {})", tensor,
+                        expect(element, fmt::format("typename {}::Element", tensor)).condition),
             fmt::format("a gantry::Tensor<{}, {}>", type_name(param.element), param.rank)};
+  }
+  if (param.pointee) {
+    const Param element{
+        .name = {}, .kind = ParamKind::kScalar, .type = *param.pointee, .size = size_of(*param.pointee)};
+    const std::string pointee = fmt::format("gantry_detail::ElementAt<{}>", type);
+    const Expectation expected = expect(element, pointee);
+    return {
+        fmt::format(
+            "(gantry_detail::is_pointer<{}> && (gantry_detail::is_same<{}, gantry_detail::Untyped> || {}))",
+            type, pointee, expected.condition),
+        "a pointer to " + expected.description};
   }
   if (param.kind == ParamKind::kPointer)
     return {fmt::format("gantry_detail::is_pointer<{}>", type), "a pointer"};
@@ -125,6 +137,11 @@ std::string checks(const Signature& signature) {
   return text;
 }
 
+std::string name_entry(std::string_view address) {
+  return begin_part(kEntryPart) +
+         fmt::format("using gantry_entry = ::gantry_detail::KernelOfType<decltype({})>;", address);
+}
+
 }  // namespace
 
 std::string begin_part(std::string_view name) { return fmt::format("\n#line 1 \"{}\"\n", name); }
@@ -139,10 +156,38 @@ std::string surround_source(std::string_view code, std::string_view directives, 
   text += begin_part(kUserPart);
   text += code;
   text += '\n' + begin_part(kEndPart) + "namespace gantry_end {}";
-  text += begin_part(kEntryPart) +
-          fmt::format("using gantry_entry = ::gantry_detail::KernelOfType<decltype(&{})>;", entry);
+  text += name_entry(fmt::format("&{}", entry));
   text += checks(signature);
   return text + begin_part(kEndPart) + "namespace gantry_end {}\n";
+}
+
+std::string check_variables(const std::map<std::string, std::string>& variables) {
+  std::string text = variables.empty() ? "" : begin_part(kVariablesPart);
+  for (const auto& [name, value] : variables)
+    text += check(fmt::format("!gantry_detail::is_const<decltype(::{})>", name), "const");
+  return text;
+}
+
+std::string with_overload_chosen(std::string_view source, std::string_view entry, std::string_view address,
+                                 const Signature& signature) {
+  std::string text(source.substr(0, source.rfind(begin_part(kEntryPart))));
+  text += begin_part(kPreludePart);
+  for (const EmbeddedFile& file : overload_files()) text += file.text;
+  std::vector<std::size_t> positions;
+  std::vector<std::string> arguments;
+  for (const Param& param : signature.params()) {
+    if (!param.is_declared() || !param.is_passed()) continue;
+    const std::size_t position = positions.emplace_back(positions.size());
+    text +=
+        fmt::format("template <typename gantry_type> struct gantry_allows{} {{ enum {{ value = {} }}; }};\n",
+                    position, expect(param, "gantry_type").condition);
+    arguments.push_back(fmt::format("::gantry_detail::Argument<{0}, gantry_allows{0}>{{}}", position));
+  }
+  text += begin_part(kOverloadPart);
+  text += fmt::format("inline __device__ void gantry_resolve() {{ if constexpr (false) {}({}); }}\n", entry,
+                      fmt::join(arguments, ", "));
+  text += fmt::format("using {} = ::gantry_detail::Chosen<{}>;\n", kOverloadType, fmt::join(positions, ", "));
+  return text.append(name_entry(address)).append(source.substr(source.rfind(begin_part(kChecksPart))));
 }
 
 std::string_view user_part(std::string_view source) {

@@ -6,7 +6,6 @@
 #include <cctype>
 
 #include "common/errors.h"
-#include "common/files.h"
 #include "common/messages.h"
 #include "gantry/launch.h"
 #include "server/compile/unit/options.h"
@@ -18,7 +17,6 @@ namespace gantry::compile {
 namespace {
 
 constexpr std::uint64_t kMaxDivisor = 256;
-constexpr std::size_t kMaxHeaderNameBytes = 255;
 
 bool has_only_word_characters_or(std::string_view text, std::string_view punctuation) {
   return std::ranges::all_of(text, [&](char byte) {
@@ -43,39 +41,13 @@ bool is_entry(std::string_view entry) {
          entry.find("/*") == std::string_view::npos;
 }
 
-Result<std::string> header_name(const std::string& name) {
-  const std::filesystem::path path(name);
-  const auto is_unfit = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
-  if (name.size() > kMaxHeaderNameBytes || std::ranges::any_of(name, is_unfit) || path.is_absolute() ||
-      !path.has_filename() || path.filename() == "." ||
-      std::find(path.begin(), path.end(), "..") != path.end()) {
-    return invalid(
-        "name it by a relative path of at most {} bytes, such as 'lib/a.h', without '..', quotes or "
-        "backslashes",
-        kMaxHeaderNameBytes);
-  }
-  return path.lexically_normal().string();
-}
-
-Status add_header(const std::string& given_name, std::string_view bytes, Unit& unit) {
-  auto name = header_name(given_name);
-  GANTRY_TRY(name);
-  auto text = clean_source(bytes);
-  // Headers are gathered from every branch of an #if, so this one may never be read.
-  if (!text.ok()) text = fmt::format("#error {}\n", text.status().message());
-  if (!unit.headers.emplace(*name, *text).second) return invalid("another header has the same path");
-  return {};
-}
-
-Status add_headers(const v1::KernelDefinition& kernel, Unit& unit) {
-  for (const auto& [name, bytes] : kernel.headers()) {
-    GANTRY_TRY(within(fmt::format("header '{}'", quotable(name)), add_header(name, bytes, unit)));
-  }
-  for (const auto& [name, text] : unit.headers) {
-    const auto inner = unit.headers.lower_bound(name + '/');
-    if (inner != unit.headers.end() && inner->first.starts_with(name + '/')) {
-      return invalid("header '{}' is also the folder of header '{}'", quotable(name), quotable(inner->first));
-    }
+Status add_variables(const v1::KernelDefinition& kernel, Unit& unit) {
+  for (const auto& [given, value] : kernel.variables()) {
+    const std::string name = given.substr(given.starts_with("::") ? 2 : 0);
+    if (!is_entry(name))
+      return invalid("variable '{}' is not a C++ name such as 'palette' or 'ns::taps'", quotable(given));
+    if (!unit.variables.emplace(name, value).second)
+      return invalid("`variables` gives '{}' two values", quotable(name));
   }
   return {};
 }
@@ -110,6 +82,7 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
     return invalid("entry '{}' is not a C++ name such as 'scale' or 'ns::fill<float, TILE>'",
                    quotable(unit.entry));
   }
+  unit.address = '&' + unit.entry;
   auto signature = signature_of(kernel);
   GANTRY_TRY(signature);
   unit.signature = std::move(signature).value();
@@ -119,35 +92,44 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
   auto options = parse_options(std::vector(kernel.options().begin(), kernel.options().end()));
   GANTRY_TRY(options);
   unit.options = options->words;
-  GANTRY_TRY(add_headers(kernel, unit));
+  unit.extended_lambda = options->extended_lambda;
+  GANTRY_TRY(move_into(unit.headers, HeaderTree::of(kernel, options->include_folders)));
+  GANTRY_TRY(add_variables(kernel, unit));
 
   const auto code = clean_source(kernel.code());
   if (!code.ok()) return within("the source", code.status());
-  unit.source = surround_source(*code, options->directives, unit.entry, unit.signature, values);
+  unit.source = surround_source(*code, options->directives, unit.entry, unit.signature, values) +
+                check_variables(unit.variables);
   return unit;
 }
 
 bool mentions(const Unit& unit, std::string_view text) {
   return user_part(unit.source).find(text) != std::string_view::npos ||
-         std::ranges::any_of(
-             unit.headers, [&](const auto& header) { return header.second.find(text) != std::string::npos; });
+         std::ranges::any_of(unit.headers.files, [&](const auto& header) {
+           return header.second.find(text) != std::string::npos;
+         });
 }
 
-Status write_header(const std::filesystem::path& path, std::string_view text) {
-  std::error_code problem;
-  std::filesystem::create_directories(path.parent_path(), problem);
-  if (problem) return system_error("make a folder for headers", problem.value());
-  return write_file(path, text);
+std::string_view line_of(const Unit& unit, const std::string& file, std::size_t line) {
+  const auto header = unit.headers.files.find(file);
+  std::string_view text = file == kUserPart                    ? user_part(unit.source)
+                          : header != unit.headers.files.end() ? std::string_view(header->second)
+                                                               : std::string_view();
+  for (; line > 1 && !text.empty(); --line)
+    text.remove_prefix(std::min(text.size() - 1, text.find('\n')) + 1);
+  return text.substr(0, text.find('\n'));
 }
 
-Status write_named_header(const std::filesystem::path& folder, std::string_view name, std::string_view text) {
-  return write_header(folder / name, fmt::format("{}{}\n", begin_part(name), text));
+bool is_cxx17(const Unit& unit) {
+  const auto last = std::find_if(unit.options.rbegin(), unit.options.rend(),
+                                 [](const std::string& option) { return option.starts_with("--std="); });
+  return last != unit.options.rend() && *last == kCxx17;
 }
 
-Status write_headers_for_gpu(const Unit& unit) {
-  for (const auto& [name, text] : unit.headers)
-    GANTRY_TRY(write_named_header(unit.scratch / kUnitHeaderFolder, name, text));
-  return {};
+void choose_overload(Unit& unit) {
+  unit.address = fmt::format("static_cast<{}>(&{})", kOverloadType, unit.entry);
+  unit.source = with_overload_chosen(unit.source, unit.entry, unit.address, unit.signature);
+  unit.is_overloaded = true;
 }
 
 }  // namespace gantry::compile

@@ -9,6 +9,7 @@
 
 #include "common/signature.h"
 #include "gantry/status.h"
+#include "server/compile/unit/headers.h"
 
 namespace gantry::protocol {
 class CompileRequest;
@@ -21,14 +22,19 @@ struct Unit {
   // The constants and hint macros, the user's code under a #line, and the checks of the declaration.
   // A backend puts its own prelude before it, which must declare __half and __nv_bfloat16.
   std::string source;
-  // The text of each header, by name. A name is a relative path that stays inside its folder, and no text
-  // starts with a byte-order mark.
-  std::map<std::string, std::string> headers;
+  HeaderTree headers;
   // The allowed options, each one word in NVRTC's long spelling: "--ftz=true", "--use_fast_math". Macros are
   // in `source`, except those that configure a prelude: "--define-macro=NDEBUG".
   std::vector<std::string> options;
   std::string entry;
+  // An expression for the entry's address, which is valid after `source`.
+  std::string address;
+  // choose_overload() has been applied.
+  bool is_overloaded = false;
+  // The value for each __constant__ variable, by a name that is safe to put into source.
+  std::map<std::string, std::string> variables;
   Signature signature;
+  bool extended_lambda = false;
   bool keep_restrict = false;
   bool insert_wait = false;
   std::string target;
@@ -42,13 +48,14 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
 // Whether the text occurs in the source or a header, if only in a comment.
 bool mentions(const Unit& unit, std::string_view text);
 
-// Writes a file, and makes the folders that it lies in.
-Status write_header(const std::filesystem::path& path, std::string_view text);
-// Writes a header under a #line with its name, which keeps the scratch folder out of logs and of __FILE__.
-Status write_named_header(const std::filesystem::path& folder, std::string_view name, std::string_view text);
+// Gives a line of the source or of a header, as a compiler's log names it. It is empty for any other file.
+std::string_view line_of(const Unit& unit, const std::string& file, std::size_t line);
 
-// Writes the unit's headers for NVRTC or nvcc, into kUnitHeaderFolder of its scratch folder.
-Status write_headers_for_gpu(const Unit& unit);
-inline constexpr std::string_view kUnitHeaderFolder = "headers";
+// The word of Unit::options that asks for C++17.
+inline constexpr std::string_view kCxx17 = "--std=c++17";
+bool is_cxx17(const Unit& unit);
+
+// Makes the entry stand for the one of its overloads that takes the declared parameters.
+void choose_overload(Unit& unit);
 
 }  // namespace gantry::compile

@@ -24,6 +24,12 @@ class CudaDevice final : public Device {
   CudaDevice(const Driver& driver, CUdevice device, CUcontext context)
       : context_(driver, device, context), info_(describe_gpu(driver, device)) {}
 
+  // The heap's size is fixed once a module that uses it has been loaded, so this comes first.
+  Status set_kernel_memory(const KernelMemory& memory) {
+    GANTRY_TRY(set_limit(CU_LIMIT_STACK_SIZE, memory.stack_bytes, "--device-stack-bytes"));
+    return set_limit(CU_LIMIT_MALLOC_HEAP_SIZE, memory.heap_bytes, "--device-heap-bytes");
+  }
+
   Status start() {
     auto memory = Memory::reserve(context_, info_);
     GANTRY_TRY(memory);
@@ -98,6 +104,16 @@ class CudaDevice final : public Device {
   }
 
  private:
+  Status set_limit(CUlimit limit, std::uint64_t bytes, std::string_view flag) {
+    if (bytes == 0) return {};
+    const Driver& cu = context_.api();
+    // The driver may make the heap only when a kernel needs it, and so take a size that can never fit.
+    const CUresult result =
+        bytes < info_.memory_bytes ? cu.cuCtxSetLimit(limit, bytes) : CUDA_ERROR_OUT_OF_MEMORY;
+    const Status status = cu.check(result, fmt::format("give kernels {} {}", flag, bytes));
+    return status.ok() ? status : invalid("{}; choose a smaller size", status.message());
+  }
+
   Status finish(CUresult queued, std::string_view action) {
     const Driver& cu = context_.api();
     return cu.check(queued != CUDA_SUCCESS ? queued : cu.cuStreamSynchronize(stream_.get()), action);
@@ -113,7 +129,7 @@ class CudaDevice final : public Device {
 }  // namespace
 }  // namespace cuda
 
-Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
+Result<std::unique_ptr<Device>> open_cuda_device(int ordinal, const KernelMemory& memory) {
   // CUDA_DEVICE_MAX_CONNECTIONS is left alone: more hardware queues make a fault slower to report.
   const auto driver = load_driver();
   GANTRY_TRY(driver);
@@ -132,6 +148,7 @@ Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
                  "the GPU is in exclusive-process mode, and another process has it");
   GANTRY_TRY(cu.check(retained, "create a CUDA context"));
   auto device = std::make_unique<cuda::CudaDevice>(cu, gpu, context);
+  GANTRY_TRY(device->set_kernel_memory(memory));
   GANTRY_TRY(device->start());
   return device;
 }

@@ -14,7 +14,7 @@
 // the benchmark calls cuMemAlloc, cuMemAllocHost, cuStreamCreate and the functions for events.
 // clang-format off
 #define GANTRY_DRIVER_FUNCTIONS(X) \
-  X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) \
+  X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) \
   X(cuDeviceGetCount) X(cuDeviceTotalMem) X(cuEventCreate) X(cuEventRecord) X(cuEventSynchronize) \
   X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(cuFuncGetAttribute) \
   X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) X(cuModuleEnumerateFunctions) \

@@ -3,7 +3,7 @@
 
 namespace gantry::device {
 
-Result<std::unique_ptr<Device>> open_cuda_device(int /*ordinal*/) {
+Result<std::unique_ptr<Device>> open_cuda_device(int /*ordinal*/, const KernelMemory& /*memory*/) {
   return Status(Code::kFailedPrecondition,
                 "this build has no GPU support; build it again with a CUDA toolkit");
 }

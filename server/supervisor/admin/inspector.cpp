@@ -38,6 +38,13 @@ void merge(const v1::Explanation& part, v1::Explanation& whole) {
   }
 }
 
+void add_choice(const v1::CompilerChoice& choice, v1::Explanation& explanation) {
+  const auto is_same = [&](const v1::CompilerChoice& other) {
+    return other.compiler() == choice.compiler() && other.reason() == choice.reason();
+  };
+  if (std::ranges::none_of(explanation.compilers(), is_same)) *explanation.add_compilers() = choice;
+}
+
 }  // namespace
 
 std::map<std::pair<std::string, std::string>, SharedDefinition> Inspector::kernels(const Identity& caller) {
@@ -90,6 +97,7 @@ void Inspector::handle(const Identity& caller, const v1::ListKernelsRequest& /*r
           kernel.set_name(definition->kernel.name());
           kernel.set_entry(definition->kernel.entry());
           *kernel.mutable_params() = definition->kernel.params();
+          *kernel.mutable_include_dirs() = definition->kernel.include_dirs();
           for (const auto& [values, compiled] : variants(caller, *definition)) {
             v1::VariantInfo& variant = *kernel.add_variants() =
                 describe_variant(*definition, values, compiled.get());
@@ -122,8 +130,11 @@ void Inspector::handle(const Identity& caller, const v1::ExplainRequest& request
         for (const SharedDefinition& definition : defined.ok() ? *defined : std::vector<SharedDefinition>()) {
           if (definition->kernel.no_replay())
             warnings.emplace("it is defined with no_replay, so its batches are never replayed");
-          for (const auto& [values, compiled] : variants(caller, *definition))
-            warnings.insert(compiled->image().warnings().begin(), compiled->image().warnings().end());
+          for (const auto& [values, compiled] : variants(caller, *definition)) {
+            const protocol::Image& image = compiled->image();
+            warnings.insert(image.warnings().begin(), image.warnings().end());
+            if (image.has_choice()) add_choice(image.choice(), *response.mutable_explanation());
+          }
         }
         response.mutable_explanation()->mutable_warnings()->Add(warnings.begin(), warnings.end());
         response.mutable_explanation()->set_kernel(name);

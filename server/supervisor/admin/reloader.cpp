@@ -15,6 +15,12 @@ using Targets = std::map<Kernels*, Kernels::NewCode>;
 
 Result<Targets> find_targets(Supervisor& supervisor, const Identity& caller,
                              const v1::ReloadRequest& request) {
+  v1::ReloadKernel reload;
+  reload.set_code(request.code());
+  *reload.mutable_headers() = request.headers();
+  *reload.mutable_absent_headers() = request.absent_headers();
+  *reload.mutable_include_dirs() = request.include_dirs();
+  reload.set_source_dir(request.source_dir());
   Targets targets;
   for (const Domain& domain : supervisor.domains().all()) {
     if (!caller.may_manage(domain.identity())) continue;
@@ -23,7 +29,7 @@ Result<Targets> find_targets(Supervisor& supervisor, const Identity& caller,
       for (const auto& [handle, kernel] : kernels.all()) {
         if (client->closing() || kernel.last_batch != kEveryBatch) continue;
         if (kernel.definition->kernel.name() != request.name()) continue;
-        const auto next = kernels.revise(handle, request.code(), request.headers(), request.file(), caller);
+        const auto next = kernels.revise(handle, reload, request.file(), caller);
         GANTRY_TRY(next);
         targets[&kernels][handle] = *next;
       }

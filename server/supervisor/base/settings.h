@@ -15,7 +15,7 @@ struct Limits {
   std::uint64_t domains = 8;
   std::uint64_t variants = 4096;  // In each domain.
   std::uint64_t disk_cache_bytes = std::uint64_t{1} << 30;
-  std::uint64_t source_bytes = 16 << 20;
+  std::uint64_t source_bytes = 48 << 20;
   std::uint64_t batch_items = 16384;
   // The next four apply to each client.
   std::uint64_t kernels = 4096;
@@ -36,6 +36,9 @@ struct Settings {
   bool replay = true;
   bool standby = true;
   bool allow_cubins = false;
+  // What malloc() in kernels may take in all, and each thread's stack. 0 leaves the device's default.
+  std::uint64_t device_heap_bytes = 0;
+  std::uint64_t device_stack_bytes = 0;
   int compilers = std::clamp(usable_cpus() / 2, 3, 16);
   std::chrono::microseconds spin = default_spin();
   std::vector<int> pin_cpus;  // One for each domain's dispatch thread, while they last.

@@ -151,7 +151,7 @@ Status Client::start(v1::AttachRequest& request) {
 
 Status Client::reload_kernel(const v1::ReloadKernel& request, const OnResult<std::uint64_t>& on_evicted) {
   const Handle kernel(request.handle());
-  const auto next = scope_.kernels().revise(kernel, request.code(), request.headers(), "", identity());
+  const auto next = scope_.kernels().revise(kernel, request, "", identity());
   GANTRY_TRY(next);
   scope_.kernels().reload({{kernel, *next}}, rings_.submitted(), [on_evicted](const Status& status) {
     status.ok() ? on_evicted(std::uint64_t{0}) : on_evicted(status);

@@ -21,6 +21,14 @@ namespace {
 
 using module::CodeKind;
 
+// A kernel may say what a pointer points to where its bundle does not, and the other way round.
+bool agree(const Signature& declared, const Signature& bundled) {
+  return std::ranges::equal(declared.params(), bundled.params(), [](Param left, Param right) {
+    if (!left.pointee || !right.pointee) left.pointee = right.pointee = std::nullopt;
+    return left.to_string() == right.to_string();
+  });
+}
+
 Result<module::Bundle> as_bundle(v1::KernelDefinition& kernel) {
   const CodeKind kind = module::kind_of(kernel.code());
   const auto declared = signature_of(kernel);
@@ -42,7 +50,7 @@ Result<module::Bundle> as_bundle(v1::KernelDefinition& kernel) {
   const auto& params = bundle->manifest.params();
   const auto own = Signature::parse(std::vector(params.begin(), params.end()));
   GANTRY_TRY(own);
-  if (!kernel.params().empty() && declared.ok() && declared->declarations() != own->declarations()) {
+  if (!kernel.params().empty() && declared.ok() && !agree(*declared, *own)) {
     return invalid("the bundle declares ({}), which differs from the kernel's params ({})",
                    fmt::join(own->declarations(), ", "), fmt::join(declared->declarations(), ", "));
   }
@@ -140,11 +148,22 @@ Result<std::string> open_bundle(v1::KernelDefinition& kernel, const std::string&
 
 constexpr std::size_t kMaxNameBytes = 4096;
 
-bool uses_nvcc(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
+constexpr std::size_t kMaxHeaders = 16384;
+
+bool may_compile_for_gpu(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
   const module::CodeKind kind = module::kind_of(kernel.code());
   // A bundle's variants may be source.
-  return kernel.compiler() == v1::COMPILER_NVCC && toolchain.target != "host" &&
+  return toolchain.target != "host" &&
          (kind == module::CodeKind::kSource || kind == module::CodeKind::kBundle);
+}
+
+bool uses_nvcc(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
+  return kernel.compiler() == v1::COMPILER_NVCC && may_compile_for_gpu(kernel, toolchain);
+}
+
+std::map<std::string_view, std::string_view> in_order(
+    const google::protobuf::Map<std::string, std::string>& map) {
+  return {map.begin(), map.end()};
 }
 
 // Gives a text of everything that can change the compiled code, and nothing else. Each field has a tag and a
@@ -153,18 +172,24 @@ std::string content_of(const v1::KernelDefinition& kernel, const Signature& sign
                        const Toolchain& toolchain) {
   std::string content;
   const auto add = [&](std::string_view tag, std::string_view text) {
-    content += fmt::format("{} {}:{}\n", tag, text.size(), text);
+    content.append(fmt::format("{} {}:", tag, text.size())).append(text) += '\n';
   };
   add("target", toolchain.target);
   add("compiler", toolchain.version);
   if (uses_nvcc(kernel, toolchain)) add("nvcc", toolchain.nvcc_version);
+  if (kernel.compiler() == v1::COMPILER_NVRTC && may_compile_for_gpu(kernel, toolchain)) add("nvrtc", "");
   add("entry", kernel.entry());
   add("restrict", kernel.keep_restrict() ? "keep" : "");
   add("wait", kernel.insert_wait() ? "insert" : "");
   for (const std::string& declaration : signature.declarations()) add("param", declaration);
   for (const std::string& option : kernel.options()) add("option", option);
-  for (const auto& [name, text] :
-       std::map<std::string_view, std::string_view>(kernel.headers().begin(), kernel.headers().end())) {
+  for (const std::string& folder : kernel.include_dirs()) add("folder", folder);
+  if (!kernel.source_dir().empty()) add("source folder", kernel.source_dir());
+  for (const auto& [name, value] : in_order(kernel.variables())) {
+    add("variable", name);
+    add("value", value);
+  }
+  for (const auto& [name, text] : in_order(kernel.headers())) {
     add("header", name);
     add("text", text);
   }
@@ -218,7 +243,7 @@ Status check_trust(const Definition& definition, const Identity& caller, const S
 protocol::CompileRequest compile_request(const Definition& definition,
                                          const std::vector<std::uint64_t>& values) {
   protocol::CompileRequest request;
-  request.set_target(definition.target);
+  request.set_target(definition.toolchain.target);
   v1::KernelDefinition& kernel = *request.mutable_kernel() = definition.kernel;
   const auto& variants = definition.program.variants();
   // The compiler refuses values that do not fit the kernel.
@@ -241,6 +266,11 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
                                 std::uint64_t max_source_bytes) {
   if (kernel.ByteSizeLong() > max_source_bytes)
     return over_limit("bytes of source and headers", max_source_bytes, "--max-source-bytes");
+  if (kernel.headers().size() > kMaxHeaders) {
+    return error(Code::kResourceExhausted,
+                 "the kernel has {} headers, and the limit is {}; send only those that it includes",
+                 kernel.headers().size(), kMaxHeaders);
+  }
   protocol::Program program;
   const auto bundled = module::kind_of(kernel.code()) == module::CodeKind::kSource
                            ? Result<std::string>(std::string())
@@ -278,7 +308,21 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   program.set_cap_variants(kernel.cap_variants());
   program.set_no_replay(kernel.no_replay());
   return std::make_shared<const Definition>(
-      Definition{std::move(kernel), std::move(signature).value(), std::move(program), toolchain.target});
+      Definition{std::move(kernel), std::move(signature).value(), std::move(program), toolchain});
+}
+
+v1::KernelDefinition reloaded(v1::KernelDefinition kernel, const v1::ReloadKernel& reload) {
+  kernel.set_code(reload.code());
+  for (const std::string& name : reload.absent_headers()) kernel.mutable_headers()->erase(name);
+  for (const auto& [name, text] : reload.headers()) (*kernel.mutable_headers())[name] = text;
+  if (!reload.include_dirs().empty()) *kernel.mutable_include_dirs() = reload.include_dirs();
+  if (!reload.source_dir().empty()) kernel.set_source_dir(reload.source_dir());
+  return kernel;
+}
+
+bool leaves_compiler_open(const Definition& definition) {
+  return definition.kernel.compiler() == v1::COMPILER_UNSPECIFIED &&
+         may_compile_for_gpu(definition.kernel, definition.toolchain);
 }
 
 Result<SharedDefinition> define_recorded(const v1::KernelDefinition& given, SharedCode code,
@@ -311,8 +355,7 @@ Result<SharedDefinition> define_recorded(const v1::KernelDefinition& given, Shar
   program.set_orders_itself(kernel.orders_itself());
   program.set_recorded(true);
   return std::make_shared<const Definition>(Definition{std::move(kernel), std::move(signature).value(),
-                                                       std::move(program), toolchain.target,
-                                                       std::move(code)});
+                                                       std::move(program), toolchain, std::move(code)});
 }
 
 v1::VariantInfo describe_variant(const Definition& definition, const std::vector<std::uint64_t>& values,

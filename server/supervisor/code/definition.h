@@ -27,7 +27,7 @@ struct Definition {
   v1::KernelDefinition kernel;  // Its name is never empty.
   Signature signature;
   protocol::Program program;
-  std::string target;
+  Toolchain toolchain;
   SharedCode recorded{};  // Only a recorded kernel has this, in place of the code in `kernel`.
 };
 
@@ -37,7 +37,13 @@ using SharedDefinition = std::shared_ptr<const Definition>;
 Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& toolchain,
                                 std::uint64_t max_source_bytes);
 
-// Does the same for a kernel in recorded code, which it does not read.
+// Gives a kernel the code, headers and folders of a reload. The reload's `handle` does not count.
+v1::KernelDefinition reloaded(v1::KernelDefinition kernel, const v1::ReloadKernel& reload);
+
+// Whether the compiler process chooses between NVRTC and nvcc for this kernel.
+bool leaves_compiler_open(const Definition& definition);
+
+// Does what define() does for a kernel in recorded code, which it does not read.
 Result<SharedDefinition> define_recorded(const v1::KernelDefinition& given, SharedCode code,
                                          const Toolchain& toolchain);
 

@@ -7,6 +7,20 @@
 #include "server/supervisor/code/definition.h"
 
 namespace gantry::supervisor {
+namespace {
+
+bool fell_back_to_nvcc(const Definition& definition, const protocol::Image& image) {
+  return leaves_compiler_open(definition) && image.choice().compiler() == "nvcc";
+}
+
+// The digest of a kernel that names no compiler leaves nvcc out, so that a daemon without nvcc can use a
+// cache that was filled beside one.
+bool is_from_another_nvcc(const Definition& definition, const cache::Entry& entry) {
+  const std::string& installed = definition.toolchain.nvcc_version;
+  return !entry.nvcc_version().empty() && !installed.empty() && entry.nvcc_version() != installed;
+}
+
+}  // namespace
 
 ImageSource::ImageSource(loop::EventLoop& loop, const Settings& settings, CompilerPool& compilers,
                          metrics::SupervisorStats& stats, Trace* const& trace)
@@ -29,7 +43,8 @@ void ImageSource::get(const Request& request, Done done) {
   if (!is_new) return;
   if (!disk_ || request.overwrite) return compile(position, request);
   disk_->read(key, [this, work = position, request, start = Clock::now()](cache::SharedEntry entry) {
-    if (!entry) return compile(work, request);
+    if (!entry || is_from_another_nvcc(*request.definition, *entry)) return compile(work, request);
+    remember_choice(*request.definition, entry->image());
     trace(request, start, true, false);
     log_warnings(request, entry->image());
     finish(work, Found{std::move(entry), Resolution::kDisk});
@@ -45,7 +60,10 @@ void ImageSource::compile(Work::iterator work, const Request& request) {
     }
     stats_.compiles.add();
     *started = Clock::now();
-    return compile_request(*request.definition, request.values);
+    protocol::CompileRequest made = compile_request(*request.definition, request.values);
+    if (const auto known = nvcc_reasons_.find(work->first.second.digest); known != nvcc_reasons_.end())
+      made.set_nvcc_reason(known->second);
+    return made;
   };
   compilers_.compile(
       request.client, make_request,
@@ -55,11 +73,14 @@ void ImageSource::compile(Work::iterator work, const Request& request) {
           stats_.compile_failures.add();
           return finish(work, response.status());
         }
+        remember_choice(*request.definition, response->image());
         log_warnings(request, response->image());
         const cache::Key& key = work->first.second;
         auto entry = std::make_shared<cache::Entry>();
         entry->set_digest(key.digest);
         entry->mutable_values()->Add(key.values.begin(), key.values.end());
+        if (fell_back_to_nvcc(*request.definition, response->image()))
+          entry->set_nvcc_version(request.definition->toolchain.nvcc_version);
         *entry->mutable_image() = std::move(*response->mutable_image());
         entry->set_compile_microseconds((Clock::now() - *started) / std::chrono::microseconds(1));
         finish(work, Found{std::move(entry), Resolution::kCompiled});
@@ -76,6 +97,15 @@ void ImageSource::trace(const Request& request, TimePoint start, bool from_disk,
   compile.set_from_disk(from_disk);
   compile.set_failed(failed);
   trace_->add(request.identity, compile);
+}
+
+// The variants of a bundle are different files, so each has a choice of its own.
+void ImageSource::remember_choice(const Definition& definition, const protocol::Image& image) {
+  constexpr std::size_t kRemembered = 4096;
+  if (!leaves_compiler_open(definition) || !definition.program.variants().empty()) return;
+  const std::string& digest = definition.program.digest();
+  if (nvcc_reasons_.size() == kRemembered && !nvcc_reasons_.contains(digest)) nvcc_reasons_.clear();
+  nvcc_reasons_.try_emplace(digest, fell_back_to_nvcc(definition, image) ? image.choice().reason() : "");
 }
 
 // A kernel's variants tend to have the same warnings, which the log needs only once.

@@ -52,6 +52,7 @@ class ImageSource {
 
   void compile(Work::iterator work, const Request& request);
   void trace(const Request& request, TimePoint start, bool from_disk, bool failed) const;
+  void remember_choice(const Definition& definition, const protocol::Image& image);
   void log_warnings(const Request& request, const protocol::Image& image);
   void finish(Work::iterator work, const Result<Found>& found);
 
@@ -60,6 +61,9 @@ class ImageSource {
   Trace* const& trace_;  // Null unless a trace is on.
   OwningThread thread_;
   Work work_;
+  // By digest, why the first variant of a kernel that names no compiler went to nvcc, or nothing if NVRTC
+  // took it.
+  std::map<std::string, std::string> nvcc_reasons_;
   std::set<std::string> warned_;  // The lines that log_warnings() has written lately.
   std::optional<cache::DiskCache> disk_;
 };

@@ -77,8 +77,7 @@ Status Kernels::add_defined(const Result<SharedDefinition>& definition, Handle k
   return {};
 }
 
-Result<SharedDefinition> Kernels::revise(Handle handle, const std::string& code,
-                                         const google::protobuf::Map<std::string, std::string>& headers,
+Result<SharedDefinition> Kernels::revise(Handle handle, const v1::ReloadKernel& reload,
                                          const std::string& file, const Identity& caller) {
   const auto kernel = find(handle);
   GANTRY_TRY(kernel);
@@ -87,9 +86,7 @@ Result<SharedDefinition> Kernels::revise(Handle handle, const std::string& code,
                  "kernel {} is recorded, so it changes only with its model; publish that again",
                  (*kernel)->definition->kernel.name());
   }
-  v1::KernelDefinition changed = (*kernel)->definition->kernel;
-  changed.set_code(code);
-  for (const auto& [name, text] : headers) (*changed.mutable_headers())[name] = text;
+  v1::KernelDefinition changed = reloaded((*kernel)->definition->kernel, reload);
   if (!file.empty()) changed.set_file(file);
   return define_for(caller, std::move(changed));
 }

@@ -24,11 +24,10 @@ class Kernels {
   Status add_recorded(const v1::RecordedKernel& kernel, const OnResult<Handle>& done);
   // Takes a part of some recorded code. An error ends the upload.
   Status upload(const v1::CodeChunk& chunk);
-  // Gives the kernel's definition with other code, checked for `caller`, and changes nothing. The headers
-  // replace those of the same names. An empty `file` keeps the old one.
-  Result<SharedDefinition> revise(Handle handle, const std::string& code,
-                                  const google::protobuf::Map<std::string, std::string>& headers,
-                                  const std::string& file, const Identity& caller);
+  // Gives the kernel's definition with the reload's code and headers, checked for `caller`, and changes
+  // nothing. An empty `file` keeps the old one.
+  Result<SharedDefinition> revise(Handle handle, const v1::ReloadKernel& reload, const std::string& file,
+                                  const Identity& caller);
   // Switches one or more kernels to revised definitions, all together or not at all.
   void reload(const NewCode& changes, std::uint64_t after, const OnStatus& done);
   // Drops the kernel's variants from the worker's cache, and gives their number.

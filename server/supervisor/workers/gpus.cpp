@@ -29,8 +29,9 @@ void Gpus::open(std::function<void(const Status&)> opened) {
 
 void Gpus::add(std::uint32_t index, const std::string& kind) {
   const std::uint32_t ordinal = settings_.gpus.empty() ? index : settings_.gpus[index];
-  Gpu& gpu = gpus_.emplace_back(loop_, settings_, kind, index,
-                                std::bind_front(start_worker, std::ref(loop_), ordinal));
+  Gpu& gpu =
+      gpus_.emplace_back(loop_, settings_, kind, index,
+                         std::bind_front(start_worker, std::ref(loop_), std::cref(settings_), ordinal));
   gpu.workers.open([this, &gpu, kind](const Result<protocol::Ready>& ready) {
     if (!ready.ok()) return settle(gpu, within("cannot open device " + kind, ready.status()));
     take_ready(gpu, *ready);

@@ -140,12 +140,14 @@ protocol::ToWorker drain_request(std::uint64_t batch) {
   return request;
 }
 
-Result<std::unique_ptr<Worker>> start_worker(loop::EventLoop& loop, std::uint32_t ordinal,
-                                             const std::string& device) {
+Result<std::unique_ptr<Worker>> start_worker(loop::EventLoop& loop, const Settings& settings,
+                                             std::uint32_t ordinal, const std::string& device) {
   auto sockets = socket_pair();
   GANTRY_TRY(sockets);
-  auto process = Process::spawn({beside_this_program("gantry-worker"), device, std::to_string(ordinal)},
-                                {.descriptors = {{sockets->second.get(), STDIN_FILENO}}, .own_group = true});
+  auto process = Process::spawn(
+      {beside_this_program("gantry-worker"), device, std::to_string(ordinal),
+       std::to_string(settings.device_heap_bytes), std::to_string(settings.device_stack_bytes)},
+      {.descriptors = {{sockets->second.get(), STDIN_FILENO}}, .own_group = true});
   GANTRY_TRY(process);
   return std::make_unique<WorkerProcess>(loop, std::move(process).value(), std::move(sockets->first));
 }

@@ -9,6 +9,7 @@
 #include "common/check.h"
 #include "server/loop/event_loop.h"
 #include "server/protocol/worker.pb.h"
+#include "server/supervisor/base/settings.h"
 
 namespace gantry::supervisor {
 
@@ -59,8 +60,8 @@ class Worker {
 };
 
 // Starts a gantry-worker on the device that CUDA numbers `ordinal`. Its first news is that it is ready.
-Result<std::unique_ptr<Worker>> start_worker(loop::EventLoop& loop, std::uint32_t ordinal,
-                                             const std::string& device);
+Result<std::unique_ptr<Worker>> start_worker(loop::EventLoop& loop, const Settings& settings,
+                                             std::uint32_t ordinal, const std::string& device);
 
 // Waits for the answers to several calls. Give each call a callback from one_more(), and then call seal().
 // The Join may be destroyed after that.

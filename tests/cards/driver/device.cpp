@@ -171,6 +171,16 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
 }
 
 CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+// A stack is made at once, for every thread that the card can hold.
+CUresult cuCtxSetLimit(CUlimit limit, std::size_t bytes) {
+  constexpr std::uint64_t kThreadsOfMultiprocessor = 1024;
+  const bool is_stack = limit == CU_LIMIT_STACK_SIZE;
+  if (!is_stack && limit != CU_LIMIT_MALLOC_HEAP_SIZE) return CUDA_ERROR_INVALID_VALUE;
+  if (is_stack && bytes * kThreadsOfMultiprocessor * card().multiprocessors > free_bytes())
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  std::ofstream(shared_file(kLimitsFile), std::ios::app) << (is_stack ? "stack " : "heap ") << bytes << '\n';
+  return CUDA_SUCCESS;
+}
 CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* /*context*/) { return CUDA_SUCCESS; }
 

@@ -25,10 +25,12 @@ struct __nv_bfloat16;
 
 extern "C" {
 int printf(const char*, ...);
+void* malloc(size_t) noexcept;
+void free(void*) noexcept;
 void* memcpy(void*, const void*, size_t) noexcept;
 void* memset(void*, int, size_t) noexcept;
 }
 
 namespace std {
-using ::memcpy, ::memset, ::printf, ::ptrdiff_t, ::size_t;
+using ::free, ::malloc, ::memcpy, ::memset, ::printf, ::ptrdiff_t, ::size_t;
 }
