@@ -89,6 +89,63 @@ static void every_kind_of_argument_and_option_arrives(void) {
   gantry_buffer_free(out);
 }
 
+static void write_text(const char* path, const char* text) {
+  FILE* file = fopen(path, "w");
+  CHECK(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void include_folders_variables_and_addresses_arrive(void) {
+  const char* folder = getenv("GANTRY_RUNTIME_DIR");
+  char header[4096], source[4096];
+  snprintf(header, sizeof header, "%s/row.h", folder);
+  snprintf(source, sizeof source, "%s/k.cu", folder);
+  write_text(header, "struct Row { int scale; int* out; };\n#define EXTRA 0");
+  write_text(
+      source,
+      "#include <row.h>\n__constant__ int base[2];\n"
+      "__global__ void k(Row row, int** lists) { *row.out = base[1] + row.scale * *lists[1] + EXTRA; }");
+  const int32_t base[] = {0, 100};
+  gantry_kernel_spec spec = {.struct_size = sizeof spec,
+                             .flags = GANTRY_KERNEL_NVRTC | GANTRY_KERNEL_NVCC,
+                             .source = source,
+                             .entry = "k",
+                             .params = (const char*[]){"bytes16 row", "ptr lists"},
+                             .param_count = 2,
+                             .include_dirs = &folder,
+                             .include_dir_count = 1,
+                             .variables = &(gantry_variable){"base", base, sizeof base},
+                             .variable_count = 1};
+  gantry_kernel* kernel = NULL;
+  FAILS(gantry_kernel_new(client, &spec, &kernel), GANTRY_INVALID_ARGUMENT, "not both");
+  spec.flags = GANTRY_KERNEL_NVRTC;
+  OK(gantry_kernel_new(client, &spec, &kernel));
+
+  gantry_buffer *out = new_buffer(4, GANTRY_BUFFER_HOST), *in = new_buffer(4, 0), *lists = new_buffer(16, 0);
+  OK(gantry_write(client, gantry_buffer_view(in), &(int32_t){7}, 4));
+  const int32_t row[4] = {3};
+  const gantry_struct fields = {row, sizeof row, &(gantry_relocation){8, gantry_buffer_view(out)}, 1};
+  const gantry_arg args[] = {{GANTRY_ARG_STRUCT, {.fields = &fields}}, pointer(lists)};
+  gantry_batch_fill_addresses(batch, gantry_buffer_view(lists), (gantry_view[]){{0}, gantry_buffer_view(in)},
+                              2);
+  gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, args, COUNT(args), NULL);
+  OK(run());
+  CHECK(*(int32_t*)gantry_buffer_host_memory(out) == 121);
+
+  write_text(header, "struct Row { int scale; int* out; };\n#define EXTRA 1000");
+  OK(gantry_reload_source(client, kernel, source));
+  gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, args, COUNT(args), NULL);
+  OK(run());
+  CHECK(*(int32_t*)gantry_buffer_host_memory(out) == 1121);
+
+  gantry_buffer_free(in);
+  gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, args, COUNT(args), NULL);
+  FAILS(run(), GANTRY_NOT_FOUND, "released");
+  CHECK(remove(header) == 0 && remove(source) == 0);
+  gantry_kernel_free(kernel);
+  gantry_buffer_free(out);
+  gantry_buffer_free(lists);
+}
+
 static void a_reload_that_fails_keeps_the_old_code(void) {
   gantry_kernel* kernel = new_kernel("__global__ void k(int* x) { *x += 1; }", (const char*[]){"ptr x"}, 1);
   gantry_buffer* x = new_buffer(4, GANTRY_BUFFER_HOST);
@@ -354,6 +411,7 @@ int main(void) {
   RUN(a_restart_loses_buffers_and_says_so);
   for (transport = 0; transport <= GANTRY_CONNECT_GRPC; ++transport) {
     RUN(every_kind_of_argument_and_option_arrives);
+    RUN(include_folders_variables_and_addresses_arrive);
     RUN(a_reload_that_fails_keeps_the_old_code);
     RUN(fills_copies_and_matmuls_reach_parts_of_buffers);
     RUN(an_event_loop_sees_a_batch_end);

@@ -61,6 +61,17 @@ TEST(Signature, SpacingMakesNoDifference) {
   EXPECT_EQ(signature.params()[2].size, 12);
 }
 
+TEST(Signature, APointerMayNameWhatItPointsTo) {
+  const Signature signature = must(parse({"ptr<f32> x", " ptr < bf16 >y", "ptr z", "tensor<i8, 1> t"}));
+  EXPECT_THAT(signature.declarations(),
+              testing::ElementsAre("ptr<f32> x", "ptr<bf16> y", "ptr z", "tensor<i8, 1> t"));
+  EXPECT_EQ(signature.params()[1].pointee, kBf16);
+  EXPECT_FALSE(signature.params()[2].pointee || signature.params()[3].pointee);
+  for (const char* wrong : {"ptr<float> x", "ptr<f32, 2> x", "ptr<const f32> x"})
+    EXPECT_THAT(parse({wrong}), FailsWith(Code::kInvalidArgument, "write 'ptr<TYPE> name'"));
+  EXPECT_THAT(parse({"i32<f32> x"}), FailsWith(Code::kInvalidArgument, "only a ptr takes <TYPE>"));
+}
+
 TEST(Signature, EachMistakeIsNamed) {
   const auto refuses = [](const char* text) { return FailsWith(Code::kInvalidArgument, text); };
   EXPECT_THAT(parse({"x"}), refuses("TYPE name"));

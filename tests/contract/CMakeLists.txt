@@ -7,6 +7,7 @@ gantry_add_test(contract
     cache_test.cpp
     daemon_test.cpp
     hints_test.cpp
+    pointers_test.cpp
     protocol_test.cpp
     published_test.cpp
     replay_test.cpp

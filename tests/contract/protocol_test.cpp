@@ -70,6 +70,38 @@ TEST_P(Protocol, AMatmulTakesTheDefaultsOfItsMessage) {
   EXPECT_EQ(response.finished().outputs(0).data(), "\xe0\x40");
 }
 
+TEST_P(Protocol, StructsAndBuffersHoldAddressesAndAVariableHasItsValue) {
+  ProtoClient client(options());
+  client.call("hello {}");
+  const auto kernel = client
+                          .call(R"(define_kernel {
+      code: "struct S { char* out; char** lists; }; __constant__ char step;"
+            "__global__ void k(S s) { *s.out = *s.lists[1] + step + (s.lists[0] != nullptr); }"
+      entry: "k" params: "bytes16 s" variables { key: "step" value: "\x02" } })")
+                          .kernel()
+                          .handle();
+  const auto host = client.call("create_buffer { size: 3 host: true }").buffer().handle();
+  const auto table = client.call("create_buffer { size: 16 }").buffer().handle();
+  const auto submit = [&](int position, std::uint64_t target) {
+    return client.call(fmt::format(R"(submit {{
+        inputs {{ buffer: {1} data: "abc" }}
+        items {{ fill_addresses {{ destination {{ buffer: {2} }} targets {{}} targets {{ buffer: {4} offset: 2 }} }} }}
+        items {{ launch {{ kernel: {0} args {{ data: "any old 16 bytes"
+                                             relocations {{ target {{ buffer: {1} offset: 1 }} }}
+                                             relocations {{ position: {3} target {{ buffer: {2} }} }} }} }} }}
+        outputs {{ buffer: {1} size: 3 }} }})",
+                                   kernel, host, table, position, target));
+  };
+  const v1::AttachResponse ran = submit(8, host);
+  ASSERT_OK(error_in(ran));
+  EXPECT_EQ(ran.finished().outputs(0).data(), "aec");
+  EXPECT_THAT(error_in(submit(9, host)),
+              FailsWith(Code::kInvalidArgument, "does not lie inside the 16 bytes"));
+  const auto freed = client.call("create_buffer { size: 4 }").buffer().handle();
+  client.call(fmt::format("free_buffer {{ handle: {} }}", freed));
+  EXPECT_THAT(error_in(submit(8, freed)), FailsWith(Code::kNotFound, "item 0 (fill): address 1"));
+}
+
 TEST_P(Protocol, TheProtoAloneRunsAWholeJob) {
   ProtoClient client(options());
   EXPECT_EQ(client.call("hello {}").welcome().device().kind(), GetParam().device);

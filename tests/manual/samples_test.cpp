@@ -140,6 +140,25 @@ TEST_P(Samples, TheLinearLayerGivesItsProduct) {
   EXPECT_THAT(contents(gpu, y), Each(kTen));
 }
 
+TEST_P(Samples, AStructAndATableHoldAddresses) {
+  Client gpu = connect();
+  const Kernel add_heads = must(gpu.kernel({.code = R"(struct Row { int* cells; int length; };
+      __global__ void add_heads(Row row, const int* const* lists) {
+        if (threadIdx.x < row.length) row.cells[threadIdx.x] += lists[threadIdx.x][0];
+      })",
+                                            .entry = "add_heads",
+                                            .params = {"bytes16 row", "ptr lists"}}));
+  const auto cells = must(gpu.buffer<int>(3));
+  const auto a = must(gpu.buffer<int>(1));
+  const auto b = must(gpu.buffer<int>(2));
+  ASSERT_OK(gpu.write(a, std::array{4}));
+  ASSERT_OK(gpu.write(b, std::array{0, 9}));
+  Batch batch;
+#include "client_6.inc"
+  run(gpu, batch);
+  EXPECT_THAT(contents(gpu, cells), ElementsAre(4, 9, 0));
+}
+
 TEST_P(Samples, TheBatcherAnswersBothWays) {
   using Position = int;
   publish_net(0.5);

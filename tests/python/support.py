@@ -5,6 +5,7 @@ import json
 import math
 import os
 import shutil
+import struct
 import subprocess
 import sysconfig
 import tempfile
@@ -23,6 +24,21 @@ SIGNED_BOUNDARIES = [
 ]
 UNSIGNED_BOUNDARIES = [1, 3, 2**31 - 1, 2**31, 2**63 - 1, 2**63, 2**64 - 1]
 FLOAT_CONSTANTS = [1.0, 1.00000001, 0.1, 1e100, 5e-324, 0.0, -0.0, math.inf, -math.inf, math.nan]
+
+
+def code_in(path, variant):
+    bundle = Path(path).read_bytes()
+    start = 56 + struct.unpack_from("<I", bundle, 12)[0] + variant.get("offset", 0)
+    return bundle[start : start + variant["size"]]
+
+
+def job_for(kernel, *launches):
+    buffers = {"x": {"type": "f32", "count": 1024}}
+    return {
+        "kernels": {"k": kernel},
+        "buffers": buffers,
+        "steps": [{"launch": "k", "args": a} for a in launches],
+    }
 
 
 class GantryTest(unittest.TestCase):

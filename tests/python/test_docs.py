@@ -48,7 +48,7 @@ class Page(GantryTest):
 
     def test_the_commands_print_what_the_page_says(self):
         commands = [line for language, text in BLOCKS if language == "sh" for line in text.splitlines()]
-        self.assertEqual(len(commands), 5)
+        self.assertEqual(len(commands), 6)
         for line in commands:
             program, *arguments = shlex.split(line, comments=True)
             printed = line.partition("# ")[2]
@@ -58,6 +58,7 @@ class Page(GantryTest):
             command = [sys.executable if program == "python" else program, *arguments]
             self.assertIn(printed, subprocess.check_output(command, text=True))
 
+        self.assertEqual(self.manifest("fill.bundle")["variants"][0]["when"], ["x != null"])
         steps = [{"launch": "fill", "args": {"x": "x", "value": 7}}, {"read": "x", "first": 30}]
         job = {"kernels": {"fill": {"source": "fill.bundle"}}, "buffers": {"x": {"type": "i32", "count": 33}}}
         Path("job.json").write_text(json.dumps(job | {"steps": steps}))

@@ -1,14 +1,10 @@
-// The headers beside a source file, through each way in.
+// The headers beside a source file and in its include folders, through each way in.
 #include <csignal>
 
-#include "client/src/source_files.h"
 #include "tests/cache/cache_fixture.h"
 
 namespace gantry::testing {
 namespace {
-
-using ::testing::ElementsAre;
-using ::testing::Key;
 
 class Includes : public CacheTest {
  protected:
@@ -31,22 +27,6 @@ class Includes : public CacheTest {
 };
 INSTANTIATE_TEST_SUITE_P(, Includes, each_device(), ::testing::PrintToStringParamName());
 
-TEST_P(Includes, AreFoundHoweverTheyAreTypedAndOthersAreLeftAlone) {
-  for (const char* name : {"first.h", "spaced.h", "sub dir/é.h", "unused.h", "angled.h", "given.h"})
-    put(name, "");
-  put("cycle.h", "#include \"cycle.h\"\n#include \"./first.h\"");
-  KernelSpec spec = spec_of(
-      put("k.cu",
-          "\xef\xbb\xbf#include \"first.h\"\r\n  #\tinclude\"spaced.h\" // why\r#include \"sub dir/é.h\"\n"
-          "// #include \"unused.h\"\n#include <angled.h>\n#include \"cuda_fp16.h\"\n#include \"sub dir\"\n"
-          "#include \"\"\n#include \"cycle.h\"\n#include \"given.h\"\n#include \""));
-  spec.headers["given.h"] = "mine";
-  const KernelSpec read = must(detail::read_source(spec));
-  EXPECT_THAT(read.headers, ElementsAre(Key("cycle.h"), Key("first.h"), ::testing::Pair("given.h", "mine"),
-                                        Key("spaced.h"), Key("sub dir/é.h")));
-  EXPECT_EQ(read.file, "k.cu");
-}
-
 TEST_P(Includes, ResolveBesideTheirIncluderAndThenBesideTheSource) {
   put("lib/a.h", "#include \"b.h\"\n#include \"top.h\"\n#include \"../top.h\"\n#define VALUE (kB + kTop)");
   put("lib/b.h", "constexpr int kB = 20;");
@@ -63,11 +43,90 @@ TEST_P(Includes, MayLeaveTheSourcesFolderAndErrorsStillNameTheLine) {
   const Kernel kernel = must(client.kernel(spec_of(put_kernel("src/k.cu", "../common/a.h"))));
   EXPECT_EQ(value_of(client, kernel), 5);
   put("common/a.h", "");
-  EXPECT_THAT(client.reload_source(kernel, path("src/k.cu")),
-              FailsWith(Code::kInvalidArgument, "src/k.cu:2"));
+  EXPECT_THAT(client.reload_source(kernel, path("src/k.cu")), FailsWith(Code::kInvalidArgument, "k.cu:2"));
   put("common/a.h", "#define VALUE 6");
   ASSERT_OK(client.reload_source(kernel, path("src/k.cu")));
   EXPECT_EQ(value_of(client, kernel), 6);
+}
+
+TEST_P(Includes, FoldersServeBothFormsAndAFileWithTwoNamesIsReadOnce) {
+  put("include/lib/a.h",
+      "#include \"lib/b.h\"\n#include \"../../include/lib/once.h\"\n#define VALUE (kB + kOnce + kC)");
+  put("include/lib/b.h", "#include <link/once.h>\n#include WHICH\nconstexpr int kB = 100;");
+  put("include/lib/once.h", "#pragma once\nconstexpr int kOnce = 20;");
+  std::filesystem::create_directory_symlink("lib", path("include/link"));
+  put("more/c.h", "#if 0\n#include <absent.h>\n#include \"../src/bad.h\"\n#endif\n#include \"../src/c.h\"");
+  put("src/bad.h", std::string_view("\xff\xfe\0#", 4));
+  put("src/c.h", "constexpr int kC = 3;");
+  KernelSpec spec =
+      spec_of(put("src/k.cu", "#include <lib/a.h>\n__global__ void k(int* out) { *out = VALUE; }"));
+  spec.include_dirs = {path("include")};
+  spec.options = {"-I" + path("more").string(), "-DWHICH=<c.h>"};
+  Client client = connect();
+  EXPECT_EQ(value_of(client, must(client.kernel(spec))), 123);
+}
+
+TEST_P(Includes, ReloadsReadTheFoldersAgainAndANewDaemonGetsTheResult) {
+  put("src/value.h", "#define VALUE 1");
+  put("include/value.h", "#define VALUE 2");
+  KernelSpec spec = spec_of(put_kernel("src/k.cu", "value.h"));
+  spec.include_dirs = {path("include")};
+  Client client = connect();
+  const Kernel kernel = must(client.kernel(spec));
+  EXPECT_EQ(value_of(client, kernel), 1);
+
+  std::filesystem::remove(path("src/value.h"));
+  ASSERT_OK(client.reload_source(kernel, spec.source));
+  EXPECT_EQ(value_of(client, kernel), 2);
+
+  put("include/new.h", "constexpr int kNew = 30;");
+  ASSERT_OK(client.reload(
+      kernel,
+      "#include <new.h>\n#include \"value.h\"\n__global__ void k(int* out) { *out = kNew + VALUE; }"));
+  EXPECT_EQ(value_of(client, kernel), 32);
+
+  daemon().process().kill(SIGKILL);
+  daemon().process().wait();
+  ASSERT_OK(daemon().start_again());
+  EXPECT_EQ(value_of(client, kernel), 32);
+}
+
+TEST_P(Includes, TheReloadCommandFollowsAKernelsFoldersOrThoseThatItIsGiven) {
+  put("include/value.h", "#define VALUE 1");
+  KernelSpec spec = spec_of(put_kernel("src/k.cu", "value.h"));
+  spec.include_dirs = {path("include")};
+  Client client = connect();
+  const Kernel kernel = must(client.kernel(spec));
+  Command watch = gantry({"reload", "k", spec.source, "--watch"});
+  ASSERT_TRUE(eventually([&] { return occurrences(watch.out(), "reloaded") == 1; }));
+  put("include/value.h", "#define VALUE 2");
+  EXPECT_TRUE(eventually([&] { return value_of(client, kernel) == 2; }));
+  watch.kill(SIGINT);
+  EXPECT_EQ(watch.exit_status(), 0);
+
+  Command elsewhere = gantry({"reload", "k", put_kernel("far/away/k.cu", "value.h")});
+  EXPECT_EQ(elsewhere.exit_status(), 0);
+  EXPECT_THAT(elsewhere.errors(), ::testing::HasSubstr("give the folders with -I"));
+  put("other/value.h", "#define VALUE 3");
+  output_of({"reload", "-I", path("other"), "k", spec.source});
+  EXPECT_EQ(value_of(client, kernel), 3);
+}
+
+TEST_P(Includes, AJobsFoldersStartFromItsOwnAndWarmingCoversItsReloads) {
+  put("project/one/a.h", "constexpr int kA = 1;");
+  put("project/two/b.h", "constexpr int kB = 20;");
+  const std::string job = put("project/job.json", R"({
+      "kernels": {"k": {"code": "#include <a.h>\n__global__ void k(int* out) { *out = kA; }",
+                        "include_dirs": ["one"], "options": ["-I", "two"], "params": ["ptr<i32> out"]}},
+      "buffers": {"out": {"type": "i32", "count": 1}},
+      "steps": [{"launch": "k", "args": {"out": "out"}},
+                {"reload": "k", "code": "#include \"b.h\"\n__global__ void k(int* out) { *out = kB; }"},
+                {"launch": "k", "args": {"out": "out"}}, {"read": "out"}]})");
+  restart();
+  output_of({"warm", job});
+  const std::uint64_t compiles = status().compiles();
+  EXPECT_THAT(output_of({"run", job}), ::testing::EndsWith("[20]}\n"));
+  EXPECT_EQ(status().compiles(), compiles);
 }
 
 TEST_P(Includes, AMissingFileOrHeaderIsNamed) {

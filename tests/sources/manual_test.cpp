@@ -52,6 +52,8 @@ TEST_P(Manual, TheFirstKernelPrintsWhatIsShown) { expect_as_shown("scale.json");
 
 TEST_P(Manual, TheMatmulPrintsWhatIsShown) { expect_as_shown("linear.json"); }
 
+TEST_P(Manual, TheStructAndTheAddressesPrintWhatIsShown) { expect_as_shown("rows.json"); }
+
 TEST_P(Manual, AJobsMatmulNamesABufferOfAnotherType) {
   Command command = gantry({"run", save("job.json", R"({
       "buffers": {"half": {"type": "f16", "count": 1}, "float": {"type": "f32", "count": 1}},

@@ -6,8 +6,6 @@
 //   if (gpu.submit(batch).wait().ok()) use(io.span());
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -32,28 +30,30 @@ constexpr std::uint64_t bytes_in(std::size_t count) {
   return count > kMost / sizeof(T) ? kMost : count * sizeof(T);
 }
 
-// Gives the scalar type that stands for an arithmetic type.
+// Unlike std::floating_point, this also holds for a compiler's own types, such as _Float16.
 template <typename T>
-constexpr ScalarType scalar_type_of() {
+concept Floating = std::is_convertible_v<T, double> &&
+                   !(std::is_integral_v<T> || std::is_enum_v<T> || std::is_class_v<T> || std::is_union_v<T>);
+
+// Gives nothing for a type that is not a number, such as a struct or std::byte.
+template <typename T>
+constexpr std::optional<ScalarType> scalar_type_of() {
   using enum ScalarType;
-  constexpr auto kIntegers = std::is_signed_v<T> ? std::array{kI8, kI16, kI32, kI64}  //
-                                                 : std::array{kU8, kU16, kU32, kU64};
-  return std::is_same_v<T, bool>     ? kBool
-         : std::is_integral_v<T>     ? kIntegers[std::countr_zero(sizeof(T))]
-         : std::is_same_v<T, double> ? kF64
-                                     : kF32;
+  if constexpr (std::is_same_v<T, bool>) return kBool;
+  if constexpr (std::is_same_v<T, float>) return kF32;
+  if constexpr (std::is_same_v<T, double>) return kF64;
+  if constexpr (Floating<T> && sizeof(T) == 2) return kU16;
+  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
+    return sizeof(T) == 1 ? kI8 : sizeof(T) == 2 ? kI16 : sizeof(T) == 4 ? kI32 : kI64;
+  if constexpr (std::is_integral_v<T>)
+    return sizeof(T) == 1 ? kU8 : sizeof(T) == 2 ? kU16 : sizeof(T) == 4 ? kU32 : kU64;
+  return std::nullopt;
 }
 
-// Gives nothing for a type that does not say what its elements are, such as char, std::byte or a struct.
+// The type of a buffer's elements. A buffer of char holds bytes of any meaning, so it has none.
 template <typename T>
-constexpr std::optional<ScalarType> element_of() {
-  if constexpr ((std::is_integral_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, char>) ||
-                std::is_same_v<T, float> || std::is_same_v<T, double>) {
-    return scalar_type_of<T>();
-  } else {
-    return std::nullopt;
-  }
-}
+inline constexpr std::optional<ScalarType> kElementOf =
+    std::is_same_v<T, char> ? std::nullopt : scalar_type_of<T>();
 }  // namespace detail
 
 // A range of bytes in a buffer. It owns nothing, and the daemon checks it against the buffer when it is used.
@@ -100,7 +100,7 @@ class Buffer : public UntypedBuffer {
   // fails the call or the batch that uses it.
   BufferView view(std::size_t first, std::size_t count) const {
     return {BufferView(*this).handle, detail::bytes_in<T>(first), detail::bytes_in<T>(count),
-            detail::element_of<T>()};
+            detail::kElementOf<T>};
   }
   BufferView view(std::size_t first) const { return view(first, first < size() ? size() - first : 0); }
 };

@@ -134,12 +134,12 @@ class Client {
   // Makes a buffer of `count` zeroed elements in the device's memory.
   template <typename T>
   Result<Buffer<T>> buffer(std::size_t count) {
-    return allocate<Buffer<T>>(detail::bytes_in<T>(count), false, detail::element_of<T>());
+    return allocate<Buffer<T>>(detail::bytes_in<T>(count), false, detail::kElementOf<T>);
   }
   // Makes a buffer of `count` zeroed elements that the program can reach too.
   template <typename T>
   Result<HostBuffer<T>> host_buffer(std::size_t count) {
-    return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true, detail::element_of<T>());
+    return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true, detail::kElementOf<T>);
   }
 
   // write() and read() copy all of a contiguous range to or from the start of the view. They wait for the

@@ -19,7 +19,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "gantry/scalar_type.h"
+#include "gantry/buffer.h"
 #include "gantry/status.h"
 #include "gantry/ticket.h"
 
@@ -28,26 +28,6 @@ namespace detail {
 
 struct Access;
 struct ModelState;
-
-// Unlike std::floating_point, this also holds for a compiler's own types, such as _Float16.
-template <typename T>
-concept Floating = std::is_convertible_v<T, double> &&
-                   !(std::is_integral_v<T> || std::is_enum_v<T> || std::is_class_v<T> || std::is_union_v<T>);
-
-// Gives nothing for a type that is not a number, such as a struct or std::byte.
-template <typename T>
-constexpr std::optional<ScalarType> scalar_type_of() {
-  using enum ScalarType;
-  if constexpr (std::is_same_v<T, bool>) return kBool;
-  if constexpr (std::is_same_v<T, float>) return kF32;
-  if constexpr (std::is_same_v<T, double>) return kF64;
-  if constexpr (Floating<T> && sizeof(T) == 2) return kU16;
-  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
-    return sizeof(T) == 1 ? kI8 : sizeof(T) == 2 ? kI16 : sizeof(T) == 4 ? kI32 : kI64;
-  if constexpr (std::is_integral_v<T>)
-    return sizeof(T) == 1 ? kU8 : sizeof(T) == 2 ? kU16 : sizeof(T) == 4 ? kU32 : kU64;
-  return std::nullopt;
-}
 
 // A number that no model takes, such as long double, is refused, since it would otherwise pass as bytes.
 template <typename T>

@@ -51,7 +51,7 @@ struct Tensor {
 template <typename T>
   requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
 Tensor tensor(const Buffer<T>& buffer, const Extents& shape, const Extents& strides = {}) {
-  return {buffer, detail::scalar_type_of<T>(), shape, strides};
+  return {buffer, *detail::scalar_type_of<T>(), shape, strides};
 }
 
 }  // namespace gantry
