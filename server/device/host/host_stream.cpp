@@ -1,6 +1,7 @@
 #include "server/device/host/host_stream.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
