@@ -1,5 +1,7 @@
 #include "server/worker/worker.h"
 
+#include <sched.h>
+
 namespace gantry::worker {
 namespace {
 
