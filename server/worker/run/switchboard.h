@@ -5,6 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "common/cpus.h"
 #include "server/worker/run/row_queue.h"
 #include "server/worker/run/waker.h"
 
