@@ -118,6 +118,9 @@ struct ReplyArea {
   std::atomic<std::uint32_t> consumer_asleep;
   // The most clients that have lately had work under way at one time. A client does not spin in a crowd.
   std::atomic<std::uint32_t> busy_clients;
+  // When the worker last woke for this client's tick, in nanoseconds of CLOCK_MONOTONIC. A recent time spares
+  // the client a system call to learn whether the daemon is still there.
+  std::atomic<std::int64_t> alive_at;
   alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
   // The batches that the client has prepared, kept by one worker for the next.
   std::atomic<std::uint64_t> prepared_bytes;
@@ -126,6 +129,9 @@ struct ReplyArea {
 
 // The most buffer bytes in one request or response on a socket. gRPC's default limit is 4 MiB a message.
 inline constexpr std::size_t kMaxChunkBytes = 2 << 20;
+// A gRPC stream has this many places for batches that it repeats, each of up to so many bytes.
+inline constexpr std::uint32_t kKeptBatches = 16;
+inline constexpr std::size_t kMaxKeptBytes = 64 << 10;
 // The largest request that the daemon reads from either socket.
 inline constexpr std::size_t kMaxRequestBytes = 64 << 20;
 

@@ -76,6 +76,10 @@ class RingProducer {
   void sleep_until_done(std::uint64_t number, TimePoint deadline);
   // See ReplyArea::busy_clients.
   std::uint32_t busy_clients() const { return replies().busy_clients.load(std::memory_order_relaxed); }
+  // See ReplyArea::alive_at.
+  TimePoint alive_at() const {
+    return TimePoint(std::chrono::nanoseconds(replies().alive_at.load(std::memory_order_relaxed)));
+  }
   // The doorbell, to sleep on with poll().
   int descriptor() const { return doorbell_.descriptor(); }
 

@@ -209,8 +209,9 @@ Status ClientState::ready_to_submit() {
   const Turn turn(*this);
   // No daemon restarts within this time, so a client that submits more often need not look for a loss.
   constexpr Duration kLongPause = std::chrono::milliseconds(5);
-  if (const TimePoint now = Clock::now();
-      now - std::exchange(last_submit_, now) > kLongPause && connection_.ok())
+  if (const TimePoint now = Clock::now(); now - std::exchange(last_submit_, now) > kLongPause &&
+                                          connection_.ok() &&
+                                          std::chrono::abs(now - daemon_seen()) > kLongPause)
     look_for_loss();
   return connection_.ok() ? Status() : ensure_connected();
 }

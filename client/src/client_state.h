@@ -118,6 +118,8 @@ class ClientState {
   virtual int transport_descriptor() = 0;
   // Calls lose() if the daemon is known to have gone. It does not wait.
   virtual void look_for_loss() = 0;
+  // A time at which the daemon is known to have been there. It is asked only while the connection is good.
+  virtual TimePoint daemon_seen() const { return {}; }
   // Sends one request and waits for its response. An error means that the connection is lost.
   virtual Result<v1::AttachResponse> exchange(const v1::AttachRequest& request, Descriptors* descriptors) = 0;
   // Sends batch submitted() + 1, waiting for room if it must.

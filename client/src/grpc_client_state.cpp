@@ -2,6 +2,7 @@
 #include "client/src/attach_stream.h"
 #include "client/src/client_state.h"
 #include "client/src/host_mirror.h"
+#include "client/src/kept_batches.h"
 #include "common/messages.h"
 #include "common/text.h"
 
@@ -39,7 +40,9 @@ class GrpcClientState final : public ClientState {
  private:
   Status link() override {
     GANTRY_TRY(move_into(stream_, AttachStream::open(options())));
-    return greet(nullptr).status();
+    const auto response = greet(nullptr);
+    if (response.ok()) kept_ = KeptBatches(response->welcome().kept_batches());
+    return response.status();
   }
 
   int transport_descriptor() override { return stream_->descriptor(); }
@@ -60,7 +63,6 @@ class GrpcClientState final : public ClientState {
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
     v1::AttachRequest request;
     v1::Submit& submit = *request.mutable_submit();
-    submit.set_packed(items.data(), items.size());
     submit.set_report((flags & wire::kReport) != 0);
     submit.set_specialize((flags & wire::kSpecialize) != 0);
     submit.set_safe_to_retry((flags & wire::kSafeToRetry) != 0);
@@ -73,6 +75,7 @@ class GrpcClientState final : public ClientState {
       GANTRY_TRY(send_large_inputs(submit));
     }
     GANTRY_TRY(connection());
+    kept_.pack(items, submit);
     if (deadline != TimePoint::max()) submit.set_start_within_us(microseconds_until(deadline));
     stream_->write(std::move(request));
     return {};
@@ -185,6 +188,7 @@ class GrpcClientState final : public ClientState {
 
   std::unique_ptr<AttachStream> stream_;
   HostMirror mirror_;
+  KeptBatches kept_;
   std::optional<v1::AttachResponse> answer_;
   // What has come of the next call's outputs. The program gets all of them or none, since a call that is
   // tried again may have its inputs in the same memory.

@@ -73,6 +73,8 @@ class ShmClientState final : public ClientState {
     lose(daemon_gone());
   }
 
+  TimePoint daemon_seen() const override { return ring_->alive_at(); }
+
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
     return push(
         [&] { return ring_->try_submit(items, flags, seen_abort(), done(), deadline, last_submit()); });

@@ -7,6 +7,9 @@ namespace {
 
 // A client that does not read its responses is not read from either.
 constexpr std::size_t kMaxBacklog = 8;
+// A turn of the loop makes system calls, so a lone busy client's ring is watched for this long between two
+// turns.
+constexpr Duration kWatchInATurn = std::chrono::microseconds(10);
 
 }  // namespace
 
@@ -82,6 +85,7 @@ void Relay::keep_watch() {
     return [this, alive, flag] {
       if (alive.expired()) return;
       this->*flag = false;
+      if (busy_ && supervisor_.services().busy_relays == 1) watch_ring();
       advance();
     };
   };
@@ -98,6 +102,12 @@ void Relay::keep_watch() {
   }
   spinning_ = true;
   loop.post(resume(&Relay::spinning_));
+}
+
+void Relay::watch_ring() const {
+  for (const TimePoint end = Clock::now() + kWatchInATurn;
+       batches_->in_flight() && !batches_->has_response() && Clock::now() < end;)
+    relax();
 }
 
 void Relay::set_busy(bool busy) {
@@ -119,6 +129,7 @@ void Relay::respond(v1::AttachResponse response, const SharedDescriptors& descri
     *undo.mutable_free_buffer() = response.buffer();
     return client_->handle(std::move(undo));
   }
+  if (response.has_welcome()) response.mutable_welcome()->set_kept_batches(wire::kKeptBatches);
   response.set_id(std::exchange(asked_, std::nullopt)->id);
   stream_.write(std::move(response));
   stream_.read();

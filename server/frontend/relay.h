@@ -40,6 +40,7 @@ class Relay final : public supervisor::Peer {
   void advance();
   void take_request();
   void keep_watch();
+  void watch_ring() const;
   void set_busy(bool busy);
   void end(const Status& status);
 

@@ -47,11 +47,26 @@ Result<std::shared_ptr<const Mapping>> RemoteBatches::locate(std::uint64_t handl
   return found->second;
 }
 
+Result<std::string_view> RemoteBatches::packed_items(const v1::Submit& submit) {
+  if (submit.kept() == 0) return std::string_view(submit.packed());
+  if (submit.kept() > kept_.size())
+    return invalid("kept is {}, but the last place is {}", submit.kept(), kept_.size());
+  if (submit.packed().size() > wire::kMaxKeptBytes)
+    return invalid("a batch of {} bytes cannot be kept; the most is {}", submit.packed().size(),
+                   wire::kMaxKeptBytes);
+  std::string& place = kept_[submit.kept() - 1];
+  if (!submit.packed().empty()) place = submit.packed();
+  if (place.empty()) return invalid("no batch is kept in place {}", submit.kept());
+  return std::string_view(place);
+}
+
 Result<std::span<const std::byte>> RemoteBatches::encode(const v1::Submit& submit, Flight& flight) {
-  if (!submit.packed().empty() && !submit.items().empty())
+  const auto packed = packed_items(submit);
+  GANTRY_TRY(packed);
+  if (!packed->empty() && !submit.items().empty())
     return invalid("a batch has either items or packed, not both");
   GANTRY_TRY(encode_items(submit, writer_));
-  GANTRY_TRY(wire::check_batch_size(submit.packed().size()));
+  GANTRY_TRY(wire::check_batch_size(packed->size()));
   for (const v1::Chunk& input : submit.inputs()) {
     GANTRY_TRY(within("input", locate(input.buffer(), input.offset(), input.data().size()).status()));
   }
@@ -67,7 +82,7 @@ Result<std::span<const std::byte>> RemoteBatches::encode(const v1::Submit& submi
       copy_span(bytes_of(input.data()), host_buffers_.at(input.buffer())->bytes().data() + input.offset());
     }
   }
-  return submit.packed().empty() ? writer_.bytes() : bytes_of(submit.packed());
+  return packed->empty() ? writer_.bytes() : bytes_of(*packed);
 }
 
 bool RemoteBatches::try_submit(const v1::AttachRequest& request, TimePoint arrival) {

@@ -48,6 +48,7 @@ class RemoteBatches {
   // Each of these adds to a response as much as it has room for, and sets `more` if some is left.
   static void add_outputs(Flight& flight, v1::Finished& finished);
   void add_answer(Flight& flight, v1::Finished& finished) const;
+  Result<std::string_view> packed_items(const v1::Submit& submit);
   Result<std::span<const std::byte>> encode(const v1::Submit& submit, Flight& flight);
   Result<std::shared_ptr<const Mapping>> locate(std::uint64_t handle, std::uint64_t offset,
                                                 std::uint64_t size) const;
@@ -55,6 +56,7 @@ class RemoteBatches {
 
   wire::RingProducer ring_;
   wire::BatchWriter writer_;
+  std::array<std::string, wire::kKeptBatches> kept_;  // See Submit.kept.
   std::deque<Flight> flights_;
   bool inputs_stored_ = false;  // The request that waits for room has stored its inputs.
   std::unordered_map<std::uint64_t, std::shared_ptr<const Mapping>> host_buffers_;

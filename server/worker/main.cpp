@@ -106,6 +106,9 @@ int main(int argc, char** argv) {
   std::signal(SIGTERM, SIG_IGN);
   // The default slack would make the shortest sleeps three times as long.
   prctl(PR_SET_TIMERSLACK, 1000);
+  // Streams share the GPU's hardware queues, where a short batch can wait behind a long one. More queues than
+  // CUDA's 8 help that, but each makes a fault slower to report. docs/performance.md has the figures.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "12", 0);
   // A core dump of all buffers would hold up recovery from a fault.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);

@@ -74,23 +74,26 @@ void ModelCalls::make_stations(LoadedModel& model) {
           model.leaving = built.shortage;
           return;
         }
-        for (Station::Parts& parts : built.stations) add_station(model, std::move(parts));
-        model.rehearsal.emplace(*model.blueprint, model.stations, model.request.times(), model.number,
-                                shared_.stats.sampling, shared_.board.trials, model.request.is_suspect());
+        model.parts = std::move(built.stations);
       });
 }
 
-void ModelCalls::add_station(LoadedModel& model, Station::Parts parts) {
+// Makes one station in a step. The last one starts the rehearsal.
+void ModelCalls::add_station(LoadedModel& model) {
   std::vector<LaunchSite> kernels;
   kernels.reserve(model.programs.size());
   for (const auto& program : model.programs)
     kernels.emplace_back(program, inspector_.history_of(program->name));
   const int index = static_cast<int>(model.stations.size());
   model.stations
-      .emplace_back(shared_, dispatcher_, *model.blueprint, model.request.stations(index), std::move(parts),
-                    model.number + index, std::move(kernels))
+      .emplace_back(shared_, dispatcher_, *model.blueprint, model.request.stations(index),
+                    std::move(model.parts[index]), model.number + index, std::move(kernels))
       .lane()
       .trace_in(inspector_.trace_area());
+  if (model.stations.size() < model.parts.size()) return;
+  model.parts.clear();
+  model.rehearsal.emplace(*model.blueprint, model.stations, model.request, model.number,
+                          shared_.stats.sampling, shared_.board.trials);
 }
 
 bool ModelCalls::step(TimePoint now) {
@@ -101,9 +104,14 @@ bool ModelCalls::step(TimePoint now) {
         model->leaving && (!model->pool || model->pool->idle()) &&
         std::ranges::none_of(model->stations, [](const Station& each) { return each.lane().busy(); }) &&
         !awaits_recorded_kernels(*model);
-    if (goes) unload(*model);
     progress |= goes;
-    model = goes ? models_.erase(model) : std::next(model);
+    if (goes && model->stations.empty()) {
+      unload(*model);
+      model = models_.erase(model);
+      continue;
+    }
+    if (goes) close_station(*model);
+    ++model;
   }
   if (!models_.empty() && now - last_check_ >= std::chrono::milliseconds(10)) check_pass_times(now);
   return progress;
@@ -111,6 +119,7 @@ bool ModelCalls::step(TimePoint now) {
 
 bool ModelCalls::advance(LoadedModel& model, TimePoint now) {
   if (model.pool) return model.pool->step(now);
+  if (!model.parts.empty()) return add_station(model), true;
   if (!model.rehearsal || !model.rehearsal->step()) return false;
   const std::optional<Status>& outcome = model.rehearsal->outcome();
   if (outcome && outcome->ok()) {
@@ -140,17 +149,23 @@ void ModelCalls::check_pass_times(TimePoint now) {
   }
 }
 
-// The supervisor uses the addresses again as soon as it has the answer.
+// Closes one station in a step. Its memory goes in a stall of its own, so that launches get a turn between
+// two.
+void ModelCalls::close_station(LoadedModel& model) {
+  model.pool.reset();
+  shared_.background.destroy_when_quiet(model.stations.back().close());
+  model.stations.pop_back();
+}
+
+// The supervisor uses the addresses again as soon as it has the answer, which so waits for the stations'
+// stalls.
 void ModelCalls::unload(LoadedModel& model) {
   const auto answer = [this, call = model.call, status = *model.leaving](const auto& /*unmapped*/) {
     answer_unless_device_lost(link_, dispatcher_, call, status);
   };
-  std::vector<std::pair<Station::Memory, Endpoint>> remains;
-  remains.reserve(model.stations.size());
-  for (Station& station : model.stations) remains.push_back(station.close());
   evict_recorded_kernels(model);
   const auto weights = model.request.has_weights() ? std::optional(model.request.weights()) : std::nullopt;
-  shared_.background.when_quiet([remains = std::move(remains)] { return true; },
+  shared_.background.when_quiet([] { return true; },
                                 [this, number = model.number, weights, answer](bool destroyed) {
                                   weights ? segments_.unmap(number, *weights, answer) : answer(destroyed);
                                 });

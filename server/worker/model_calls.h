@@ -19,6 +19,7 @@ struct LoadedModel {
   protocol::LoadModel request;  // Without the model, which the blueprint has.
   std::shared_ptr<const Blueprint> blueprint{};
   std::vector<std::shared_ptr<const Program>> programs{};  // Those of the request, which all stations share.
+  std::vector<Station::Parts> parts{};                     // For each station, until all have been made.
   std::deque<Station> stations{};
   std::optional<Rehearsal> rehearsal{};  // While it is being loaded.
   std::optional<Pool> pool{};            // After that.
@@ -51,9 +52,10 @@ class ModelCalls {
  private:
   void load(protocol::ToWorker request, Descriptors weights);
   void make_stations(LoadedModel& model);
-  void add_station(LoadedModel& model, Station::Parts parts);
+  void add_station(LoadedModel& model);
   bool advance(LoadedModel& model, TimePoint now);
   void check_pass_times(TimePoint now);
+  void close_station(LoadedModel& model);
   void unload(LoadedModel& model);
   bool awaits_recorded_kernels(const LoadedModel& model) const;
   void evict_recorded_kernels(const LoadedModel& leaving);

@@ -36,10 +36,7 @@ class CudaDevice final : public Device {
     memory_ = std::move(memory).value();
     GANTRY_TRY(reserve_streams(context_, kReservedStreams));
     GANTRY_TRY(move_into(stream_, create_raw_stream(context_)));
-    auto transfers = Transfers::load(context_, info_);
-    GANTRY_TRY(transfers);
-    transfers_.emplace(std::move(transfers).value());
-    return {};
+    return move_into(streams_, Streams::open(context_, info_));
   }
 
   const Info& info() const override { return info_; }
@@ -97,11 +94,9 @@ class CudaDevice final : public Device {
     return choose_with_cublas(context_, call);
   }
   Result<std::unique_ptr<Stream>> create_stream(Signals& signals, Priority priority) override {
-    return cuda::create_stream(context_, *transfers_, signals, priority);
+    return streams_->create(signals, priority);
   }
-  Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) override {
-    return cuda::record(context_, *transfers_, ops);
-  }
+  Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) override { return streams_->record(ops); }
 
  private:
   Status set_limit(CUlimit limit, std::uint64_t bytes, std::string_view flag) {
@@ -123,14 +118,13 @@ class CudaDevice final : public Device {
   Info info_;
   std::unique_ptr<Memory> memory_;
   OwnedStream stream_;
-  std::optional<Transfers> transfers_;
+  std::unique_ptr<Streams> streams_;
 };
 
 }  // namespace
 }  // namespace cuda
 
 Result<std::unique_ptr<Device>> open_cuda_device(int ordinal, const KernelMemory& memory) {
-  // CUDA_DEVICE_MAX_CONNECTIONS is left alone: more hardware queues make a fault slower to report.
   const auto driver = load_driver();
   GANTRY_TRY(driver);
   const Driver& cu = **driver;

@@ -18,7 +18,8 @@ constexpr Address kDeviceBase = 0x500000000000;
 constexpr Address kHostBase = 0x520000000000;
 constexpr std::uint64_t kRangeBytes = std::uint64_t{1} << 40;
 // Pinning holds up all launches while it lasts, so it goes in pieces, with a pause for them after each.
-constexpr std::uint64_t kPinnedPieceBytes = 512 << 10;
+// Each piece also has a fixed cost, so a large segment has larger ones.
+std::uint64_t pinned_piece_bytes(std::uint64_t size) { return size <= (4 << 20) ? 128 << 10 : 512 << 10; }
 
 // The pause follows the piece's time: a fixed one can be too short for clients to catch up, and their delay
 // then grows with each piece.
@@ -153,13 +154,14 @@ Result<std::unique_ptr<Segment>> Memory::pin(std::unique_ptr<Segment> mapping, A
   // The driver would otherwise take the page faults while it holds everyone up.
   madvise(reinterpret_cast<void*>(address), size, MADV_POPULATE_WRITE);
   std::vector<Registration> pieces;
-  for (std::uint64_t done = 0; done < size; done += kPinnedPieceBytes) {
+  const std::uint64_t piece_bytes = pinned_piece_bytes(size);
+  for (std::uint64_t done = 0; done < size; done += piece_bytes) {
     const TimePoint began = Clock::now();
     auto piece = register_host_memory(context_, reinterpret_cast<void*>(address + done),
-                                      std::min(size - done, kPinnedPieceBytes));
+                                      std::min(size - done, piece_bytes));
     GANTRY_TRY(piece);
     pieces.push_back(std::move(piece).value());
-    if (size - done > kPinnedPieceBytes) pause_after_piece(began);
+    if (size - done > piece_bytes) pause_after_piece(began);
   }
   return std::make_unique<HostSegment>(std::move(mapping), std::move(pieces));
 }

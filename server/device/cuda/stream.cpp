@@ -11,11 +11,10 @@
 #include "server/device/cuda/module.h"
 
 namespace gantry::device::cuda {
-namespace {
 
-class CudaGraph final : public Graph {
+class Streams::CudaGraph final : public Graph {
  public:
-  CudaGraph(const Context& context, const Transfers& transfers) : context_(context), transfers_(transfers) {}
+  explicit CudaGraph(const Streams& streams) : streams_(streams), context_(streams.context_) {}
 
   // Capture, unlike building nodes by hand, turns the PDL attribute into the right edges.
   Status build(std::span<const Op> ops, CUstream stream) {
@@ -39,7 +38,7 @@ class CudaGraph final : public Graph {
 
   Status patch(std::size_t index, const Op& op) override {
     GANTRY_CHECK(index < nodes_.size() && op.is_patchable());
-    return transfers_.lowered(op, [&](const Op& launch) { return patch_launch(index, launch); });
+    return streams_.transfers_.lowered(op, [&](const Op& launch) { return patch_launch(index, launch); });
   }
 
   CUgraphExec exec() const { return exec_.get(); }
@@ -66,8 +65,14 @@ class CudaGraph final : public Graph {
 
   Status capture(std::span<const Op> ops, CUstream stream) {
     const Driver& cu = context_.api();
+    bool follows_kernel = false;
     for (const Op& op : ops) {
-      GANTRY_TRY(transfers_.lowered(op, [&](const Op& lowered) { return enqueue(cu, lowered, stream); }));
+      GANTRY_TRY(streams_.transfers_.lowered(op, [&](Op lowered) {
+        // The kernel that does transfers waits for the one before it, so it can always start early.
+        if (op.is_transfer()) lowered.attributes.pdl = streams_.has_pdl_ && follows_kernel;
+        follows_kernel = lowered.kind == OpKind::kLaunch && !lowered.attributes.cooperative;
+        return enqueue(cu, lowered, stream);
+      }));
       CUstreamCaptureStatus state{};
       const CUgraphNode* last = nullptr;
       const CUgraphEdgeData* edges = nullptr;
@@ -81,25 +86,24 @@ class CudaGraph final : public Graph {
     return {};
   }
 
+  const Streams& streams_;
   const Context& context_;
-  const Transfers& transfers_;
   OwnedGraph graph_;  // Patching needs the original nodes alive.
   OwnedGraphExec exec_;
   std::vector<CUgraphNode> nodes_;
 };
 
-class CudaStream final : public Stream {
+class Streams::CudaStream final : public Stream {
  public:
-  CudaStream(const Context& context, const Transfers& transfers, Signals& signals, Registration registration,
-             OwnedStream stream)
-      : context_(context),
-        transfers_(transfers),
+  CudaStream(const Streams& streams, Signals& signals, Registration registration, OwnedStream stream)
+      : streams_(streams),
+        context_(streams.context_),
         signals_(signals),
         registration_(std::move(registration)),
         stream_(std::move(stream)) {}
 
   Status run(const Op& op) override {
-    return transfers_.lowered(
+    return streams_.transfers_.lowered(
         op, [&](const Op& lowered) { return enqueue(context_.api(), lowered, open_stream()); });
   }
 
@@ -115,10 +119,11 @@ class CudaStream final : public Stream {
                     "queue a completion signal");
   }
 
+  // A failure here would also strike the next replay, which reports it.
   void warm_up(Graph* likely) override {
     if (likely != nullptr)
       context_.api().cuGraphUpload(static_cast<CudaGraph*>(likely)->exec(), open_stream());
-    static_cast<void>(signal(1, signals_[1]));
+    static_cast<void>(replay(*streams_.idle_graph_));
   }
 
   Status health() override {
@@ -136,14 +141,12 @@ class CudaStream final : public Stream {
     return stream_.get();
   }
 
+  const Streams& streams_;
   const Context& context_;
-  const Transfers& transfers_;
   Signals& signals_;
   Registration registration_;
   OwnedStream stream_;
 };
-
-}  // namespace
 
 Result<OwnedStream> create_raw_stream(const Context& context, Priority priority) {
   const Driver& cu = context.api();
@@ -167,21 +170,28 @@ Status reserve_streams(const Context& context, std::size_t count) {
   return {};
 }
 
-Result<std::unique_ptr<Stream>> create_stream(const Context& context, const Transfers& transfers,
-                                              Signals& signals, Priority priority) {
-  auto registration = register_host_memory(context, &signals, getpagesize());
+Result<std::unique_ptr<Streams>> Streams::open(const Context& context, const Info& info) {
+  auto transfers = Transfers::load(context, info);
+  GANTRY_TRY(transfers);
+  std::unique_ptr<Streams> streams(new Streams(context, info.pdl, std::move(transfers).value()));
+  const Op nothing{.kind = OpKind::kFill, .width = 1};
+  GANTRY_TRY(move_into(streams->idle_graph_, streams->record(std::array{nothing, nothing, nothing})));
+  return streams;
+}
+
+Result<std::unique_ptr<Stream>> Streams::create(Signals& signals, Priority priority) const {
+  auto registration = register_host_memory(context_, &signals, getpagesize());
   GANTRY_TRY(registration);
-  auto stream = create_raw_stream(context, priority);
+  auto stream = create_raw_stream(context_, priority);
   GANTRY_TRY(stream);
-  return std::make_unique<CudaStream>(context, transfers, signals, std::move(registration).value(),
+  return std::make_unique<CudaStream>(*this, signals, std::move(registration).value(),
                                       std::move(stream).value());
 }
 
-Result<std::unique_ptr<Graph>> record(const Context& context, const Transfers& transfers,
-                                      std::span<const Op> ops) {
-  auto stream = create_raw_stream(context);
+Result<std::unique_ptr<Graph>> Streams::record(std::span<const Op> ops) const {
+  auto stream = create_raw_stream(context_);
   GANTRY_TRY(stream);
-  auto graph = std::make_unique<CudaGraph>(context, transfers);
+  auto graph = std::make_unique<CudaGraph>(*this);
   GANTRY_TRY(graph->build(ops, stream->get()));
   return graph;
 }

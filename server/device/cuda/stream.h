@@ -1,5 +1,4 @@
-// CUDA streams, and the graphs that they replay. Any thread may call these functions. The context and the
-// Transfers must outlive what they make.
+// CUDA streams, and the graphs that they replay.
 #pragma once
 
 #include <memory>
@@ -15,10 +14,28 @@ Result<OwnedStream> create_raw_stream(const Context& context, Priority priority 
 // The driver grows its room for streams about 40 at a time, and keeps it. Growing waits for every running
 // kernel and holds up all launches meanwhile, so the device calls this before any kernel runs.
 Status reserve_streams(const Context& context, std::size_t count);
-// These two have the contracts of Device::create_stream() and Device::record().
-Result<std::unique_ptr<Stream>> create_stream(const Context& context, const Transfers& transfers,
-                                              Signals& signals, Priority priority);
-Result<std::unique_ptr<Graph>> record(const Context& context, const Transfers& transfers,
-                                      std::span<const Op> ops);
+
+// Makes streams and graphs, and holds what they share. The cuda device owns it, and it must
+// outlive what it makes. Any thread may use it.
+class Streams {
+ public:
+  static Result<std::unique_ptr<Streams>> open(const Context& context, const Info& info);
+
+  // These two have the contracts of Device::create_stream() and Device::record().
+  Result<std::unique_ptr<Stream>> create(Signals& signals, Priority priority) const;
+  Result<std::unique_ptr<Graph>> record(std::span<const Op> ops) const;
+
+ private:
+  class CudaGraph;
+  class CudaStream;
+
+  Streams(const Context& context, bool has_pdl, Transfers transfers)
+      : context_(context), has_pdl_(has_pdl), transfers_(std::move(transfers)) {}
+
+  const Context& context_;
+  bool has_pdl_;
+  Transfers transfers_;
+  std::unique_ptr<Graph> idle_graph_;  // Its kernels do nothing. Stream::warm_up() replays it.
+};
 
 }  // namespace gantry::device::cuda

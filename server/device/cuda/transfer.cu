@@ -40,6 +40,11 @@ struct Pattern {
 // `source` is an address, or for a fill its pattern repeated to 8 bytes.
 extern "C" __global__ void gantry_transfer(char* to, std::uint64_t source, std::uint64_t size,
                                            std::uint64_t is_fill) {
+#if __CUDA_ARCH__ >= 900
+  // In a graph this kernel starts before the one ahead of it has ended.
+  cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+#endif
   if (is_fill != 0) return move<ulonglong2>(to, size, Pattern{source});
   const Memory memory{reinterpret_cast<const char*>(source)};
   const std::uint64_t skew = reinterpret_cast<std::uint64_t>(to) ^ source;

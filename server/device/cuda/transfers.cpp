@@ -36,8 +36,8 @@ Op Transfers::launch_for(const Op& transfer, Params& params) const {
   for (std::uint32_t bits = 8 * transfer.width; is_fill && bits < 64; bits *= 2)
     source = (source & ((std::uint64_t{1} << bits) - 1)) | source << bits;
   params = {transfer.destination, source, transfer.size, is_fill ? 1U : 0U};
-  const auto blocks =
-      static_cast<std::uint32_t>(std::min((transfer.size - 1) / kBytesPerBlock + 1, kMaxTransferBlocks));
+  const auto blocks = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+      (transfer.size + kBytesPerBlock - 1) / kBytesPerBlock, 1, kMaxTransferBlocks));
   return {.module = kernel_.get(),
           .geometry = {{blocks, 1, 1}, {kTransferThreads, 1, 1}, 0},
           .params = params,

@@ -23,6 +23,17 @@ std::uint64_t count_stations(const Gpu& gpu, const Limits& limits, const protoco
   return std::clamp<std::uint64_t>(fitting, 1, std::min(useful, protocol::kMaxStations));
 }
 
+// Whether two generations' passes take the same time, as they do when only the weights differ. The items'
+// bytes are not compared, since recorded arguments can have padding that holds anything.
+bool run_alike(const ModelGeneration& a, const ModelGeneration& b, const Gpu& gpu) {
+  const auto digest = [](const SharedDefinition& kernel) { return kernel->program.digest(); };
+  const auto shape = [](const v1::ModelSize& size) { return std::pair(size.rows(), size.items().size()); };
+  return std::ranges::equal(a.gpus.at(&gpu).kernels, b.gpus.at(&gpu).kernels, {}, digest, digest) &&
+         std::ranges::equal(a.model.sizes(), b.model.sizes(), {}, shape, shape) &&
+         std::ranges::equal(a.model.buffers(), b.model.buffers(), {}, &v1::ModelBuffer::size,
+                            &v1::ModelBuffer::size);
+}
+
 }  // namespace
 
 DomainModels::Load::~Load() {
@@ -79,7 +90,8 @@ void DomainModels::send_load(const SharedLoad& load) {
   for (const SharedDefinition& kernel : here.kernels) *message.add_kernels() = kernel->program;
   if (here.weights) *message.mutable_weights() = here.weights->extent;
   message.mutable_stations()->Add(load->stations.begin(), load->stations.end());
-  *message.mutable_times() = here.times;
+  message.set_has_passed(!here.times.sizes().empty());
+  *message.mutable_times() = message.has_passed() ? here.times : times_like(generation);
   message.set_is_suspect(generation.sample_faults > 0);
   load->calls.call(
       std::move(request),
@@ -87,12 +99,20 @@ void DomainModels::send_load(const SharedLoad& load) {
       here.weights ? SharedDescriptors{here.weights->descriptor} : SharedDescriptors());
 }
 
+// Measuring fills the GPU for some milliseconds at a time, which every other client would feel.
+protocol::SizeTimes DomainModels::times_like(const ModelGeneration& generation) const {
+  for (const SharedLoad& load : loads_) {
+    if (load->state != Load::State::kLoading && run_alike(*load->generation, generation, gpu_))
+      return load->generation->gpus.at(&gpu_).times;
+  }
+  return {};
+}
+
 void DomainModels::finish_load(const SharedLoad& load, const Answer& answer) {
   if (answer.status.ok()) {
     load->state = Load::State::kLoaded;
     load->generation->sample_faults = 0;
-    protocol::SizeTimes& times = load->generation->gpus.at(&gpu_).times;
-    if (times.sizes().empty()) times = answer.message.times();
+    load->generation->gpus.at(&gpu_).times = answer.message.times();
   } else {
     loads_.remove(load);
   }

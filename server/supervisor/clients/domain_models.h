@@ -70,6 +70,7 @@ class DomainModels {
   SharedLoad find(const ModelGeneration& generation) const;
   Status reserve_stations(Load& load);
   void send_load(const SharedLoad& load);
+  protocol::SizeTimes times_like(const ModelGeneration& generation) const;
   void finish_load(const SharedLoad& load, const Answer& answer);
   void switch_to(Load& load, const OnStatus& done);
   void blame(const SharedLoad& load, const std::string& reason, bool sampling, bool alone);

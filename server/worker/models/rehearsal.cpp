@@ -15,26 +15,33 @@ double least_time(double before, double now) { return before == 0 ? now : std::m
 
 }  // namespace
 
-Rehearsal::Rehearsal(const Blueprint& blueprint, std::deque<Station>& stations, protocol::SizeTimes known,
-                     std::uint64_t number, metrics::Count& sampling, Trials& trials, bool is_suspect)
+Rehearsal::Rehearsal(const Blueprint& blueprint, std::deque<Station>& stations,
+                     const protocol::LoadModel& request, std::uint64_t number, metrics::Count& sampling,
+                     Trials& trials)
     : blueprint_(blueprint),
       stations_(stations),
       number_(number),
       sampling_(sampling),
       trials_(trials),
-      is_suspect_(is_suspect),
-      measures_(known.sizes().empty()),
-      times_(std::move(known)) {
-  for (std::size_t size = 0; size < blueprint.sizes(); ++size) rounds_.push_back({Kind::kPrepare, size});
-  if (!measures_) rounds_.push_back({Kind::kAlone, 0});
-  for (std::size_t size = 0; size < blueprint.sizes() && measures_; ++size) {
-    times_.add_sizes()->set_rows(blueprint.rows(size));
+      is_suspect_(request.is_suspect()) {
+  if (request.times().sizes_in_place() == 0 || blueprint.allows_in_place()) times_ = request.times();
+  plan_rounds(request.has_passed() ? 1 : blueprint.sizes());
+}
+
+void Rehearsal::plan_rounds(std::size_t sizes_to_check) {
+  measures_ = times_.sizes().empty();
+  rounds_.clear();
+  for (std::size_t size = 0; size < blueprint_.sizes(); ++size) rounds_.push_back({Kind::kPrepare, size});
+  for (std::size_t size = 0; size < sizes_to_check && !measures_; ++size)
+    rounds_.push_back({Kind::kAlone, size});
+  for (std::size_t size = 0; size < blueprint_.sizes() && measures_; ++size) {
+    times_.add_sizes()->set_rows(blueprint_.rows(size));
     rounds_.insert(rounds_.end(), {{Kind::kAlone, size}, {Kind::kPrepareInPlace, size}});
     for (const Kind kind : {Kind::kAloneInPlace, Kind::kAlone, Kind::kAloneInPlace, Kind::kAlone})
       rounds_.insert(rounds_.end(), kRoundsAlone, {kind, size});
     rounds_.insert(rounds_.end(), kRoundsTogether, {Kind::kTogether, size});
   }
-  if (!blueprint.allows_in_place()) stop_trying_in_place();
+  if (!blueprint_.allows_in_place()) stop_trying_in_place();
 }
 
 void Rehearsal::stop_trying_in_place() {
@@ -50,6 +57,11 @@ std::size_t Rehearsal::stations_in(const Round& round) const {
 
 std::size_t Rehearsal::size_at(const Round& round, std::size_t station) const {
   return round.kind == Kind::kPrepare ? (round.size + station) % blueprint_.sizes() : round.size;
+}
+
+bool Rehearsal::runs_in_place(const Round& round, std::size_t size) const {
+  return round.kind == Kind::kPrepareInPlace || round.kind == Kind::kAloneInPlace ||
+         size < times_.sizes_in_place();
 }
 
 bool Rehearsal::step() {
@@ -110,19 +122,26 @@ void Rehearsal::begin_round() {
 
 void Rehearsal::submit(const Round& round, std::size_t station) {
   const bool prepares = round.kind == Kind::kPrepare || round.kind == Kind::kPrepareInPlace;
-  const bool tries_in_place = round.kind == Kind::kPrepareInPlace || round.kind == Kind::kAloneInPlace;
   const std::size_t size = size_at(round, station);
-  const Access access = tries_in_place || size < times_.sizes_in_place() ? Access::kInPlace : Access::kCopied;
+  const Access access = runs_in_place(round, size) ? Access::kInPlace : Access::kCopied;
   passes_ += stations_[station].submit(size, access, prepares ? wire::kPrepare : 0U) ? 1 : 0;
 }
 
 Status Rehearsal::end_round(const Round& round, Status status, double seconds) {
+  // Items that write to their inputs would spoil the sample, which pads every pass.
+  const auto fails_in_place = [&] {
+    return stations_.front().staging().restore_sample(blueprint_.rows(round.size)) || !status.ok();
+  };
   if (round.kind == Kind::kPrepareInPlace || round.kind == Kind::kAloneInPlace) {
-    // Items that write to their inputs would spoil the sample, which pads every pass.
-    if (stations_.front().staging().restore_sample(blueprint_.rows(round.size)) || !status.ok()) {
+    if (fails_in_place()) {
       stop_trying_in_place();
       return {};
     }
+  } else if (!measures_ && times_.sizes_in_place() != 0 && fails_in_place()) {
+    // The times came from a model that differs from this one after all.
+    times_.Clear();
+    plan_rounds(0);
+    return {};
   }
   if (status.ok() && measures_) note_time(round, std::max(seconds, 1e-9));
   return status;

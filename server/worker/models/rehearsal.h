@@ -14,11 +14,11 @@ namespace gantry::worker {
 // uses it.
 class Rehearsal {
  public:
-  // With `known` times, which a load on this device has measured before, it only runs the sample at the
-  // smallest size. `number` is the loaded model's, and is in `sampling` while the sample runs. A sample that
-  // `is_suspect` runs with nothing beside it.
-  Rehearsal(const Blueprint& blueprint, std::deque<Station>& stations, protocol::SizeTimes known,
-            std::uint64_t number, metrics::Count& sampling, Trials& trials, bool is_suspect);
+  // If the request has times, it measures nothing. It then runs the sample once at each size, or only at the
+  // smallest if the sample has passed before. `number` is the loaded model's, and is in `sampling` while the
+  // sample runs.
+  Rehearsal(const Blueprint& blueprint, std::deque<Station>& stations, const protocol::LoadModel& request,
+            std::uint64_t number, metrics::Count& sampling, Trials& trials);
 
   // Goes on with the round, if it can. Planning a large batch and checking a large answer take long, so a
   // step does those for one station only. False if there was nothing to do.
@@ -40,6 +40,8 @@ class Rehearsal {
     std::size_t size;
   };
 
+  void plan_rounds(std::size_t sizes_to_check);
+  bool runs_in_place(const Round& round, std::size_t size) const;
   std::size_t stations_in(const Round& round) const;
   std::size_t size_at(const Round& round, std::size_t station) const;
   void begin_round();
@@ -56,7 +58,7 @@ class Rehearsal {
   Trials& trials_;
   bool is_suspect_;
   bool on_trial_ = false;
-  bool measures_;
+  bool measures_ = false;
   protocol::SizeTimes times_;
 
   std::deque<Round> rounds_;  // The first is under way if `passes_` is above 0.

@@ -47,6 +47,8 @@ class Planner {
   // Adds the plan's launches and misses to the figures of their sites. Call it once the batch is on its way,
   // and before the scope changes. A batch that did not run adds only its misses.
   void count_uses(const Plan& plan, bool ran);
+  // Whether the plan would serve its batch again as it is.
+  bool is_current(const Plan& plan) const { return plan.basis == basis(); }
 
  private:
   // One pass over a batch.

@@ -170,7 +170,16 @@ void Dispatcher::rest(TimePoint now) {
   if (now < soonest.from - kWakeAhead) return sleep(now, soonest.from - kWakeAhead);
   expected_until_ = soonest.until;
   // A call into the driver would wait for a stall's end.
-  if (std::exchange(has_slept_, false) && !shared_.background.stalling()) expected->warm_up();
+  if (std::exchange(has_slept_, false) && !shared_.background.stalling()) warm_up(*expected, now);
+}
+
+// A call will probably run on the station that worked last.
+void Dispatcher::warm_up(Lane& lane, TimePoint now) {
+  lane.warm_up(now);
+  if (!lane.calls_models()) return;
+  Lane* latest = std::ranges::max(
+      active_, {}, [](const Lane* each) { return each->is_station() ? each->last_step : TimePoint(); });
+  if (latest->is_station()) latest->warm_up(now);
 }
 
 void Dispatcher::sleep(TimePoint now, TimePoint deadline) {

@@ -60,6 +60,7 @@ class Dispatcher {
   void schedule_stalls(TimePoint now);
   Status check_health(TimePoint now);
   void rest(TimePoint now);
+  void warm_up(Lane& lane, TimePoint now);
   void sleep(TimePoint now, TimePoint deadline);
   void answer_doorbells(TimePoint now);
 

@@ -168,7 +168,9 @@ bool Lane::collect(TimePoint now) {
   if (done <= done_) return false;
   shared_.board.waker.add(ring().begin_waking_producer());
   shared_.board.waker.flush(shared_.board.crowd.is_crowded());
-  was_long_ = now - running_since_ > kLongBatch;
+  // A batch that a stall has held up says nothing of the lane's work. Taking it for long would hold the lane
+  // back through all the stalls that follow.
+  if (!shared_.background.has_stalled_since(running_since_)) was_long_ = now - running_since_ > kLongBatch;
   totals_.busy_time += now - std::exchange(running_since_, now);
   while (done_ < done) {
     const Duration time = now - flights_[++done_ % wire::kSlots].taken;
@@ -209,18 +211,18 @@ void Lane::take(TimePoint now) {
     told.store(busy, std::memory_order_relaxed);
 }
 
-void Lane::warm_up() {
-  if (busy() || stopped_) return;
-  device::Graph* graph = nullptr;
-  if (const Executable* last =
-          executables_.find([](const Executable& each) { return each.recording != nullptr; })) {
-    graph = last->recording->graph.get();
-    for (const auto bytes : {std::span<const std::byte>(last->batch), request_.items()}) {
-      for (std::size_t at = 0; at < bytes.size(); at += wire::kCacheLine)
-        __builtin_prefetch(&bytes[at], 0, 2);
-    }
+// It goes the way of the latest batch again, up to the launch. That changes only counts of recent use.
+void Lane::warm_up(TimePoint now) {
+  ring().state().alive_at.store(std::chrono::nanoseconds(now.time_since_epoch()).count(),
+                                std::memory_order_relaxed);
+  if (busy() || stopped_ || calls_models()) return;
+  Executable* latest = executables_.find([](const Executable& /*each*/) { return true; });
+  const bool repeats = latest != nullptr && latest->recording && planner_.is_current(latest->plan);
+  if (repeats && !is_station_) {
+    static_cast<void>(ring().take(last_taken(), request_));
+    planner_.executable_for(latest->batch, Purpose::kRun, started_ + 1, executables_);
   }
-  endpoint_.stream->warm_up(graph);
+  endpoint_.stream->warm_up(repeats ? replay_.graph_for(*latest) : nullptr);
 }
 
 // A call waits for the batches before it, and a batch for the calls and for any trial. A batch with a

@@ -66,7 +66,9 @@ class Lane {
   // none.
   bool has_request(bool hold_long_batches) const;
   // Brings what the next request will probably need back into the CPU's caches, which a sleep has emptied.
-  void warm_up();
+  void warm_up(TimePoint now);
+  // Whether the latest request was a call, whose work is a station's.
+  bool calls_models() const { return (request_.flags & wire::kCall) != 0; }
 
   std::uint64_t client() const { return client_; }
   bool high_priority() const { return high_priority_; }

@@ -51,6 +51,7 @@ class Background {
   void when_quiet(Work work, Then then) {
     auto finish = [this, then = std::move(then)](auto&& result) mutable {
       stalling_ = false;
+      last_stall_end_ = Clock::now();
       then(std::forward<decltype(result)>(result));
     };
     waiting_.push_back({chain(std::move(work), std::move(finish)), Clock::now()});
@@ -67,6 +68,7 @@ class Background {
     return waiting_.empty() ? std::nullopt : std::optional(waiting_.front().since);
   }
   bool stalling() const { return stalling_; }
+  bool has_stalled_since(TimePoint time) const { return stalling_ || last_stall_end_ > time; }
   // Starts the oldest waiting stall, and adds the time that it has waited to `waits`.
   void start_stall(TimePoint now, metrics::Histogram& waits) {
     GANTRY_CHECK(!stalling_ && !waiting_.empty());
@@ -97,6 +99,7 @@ class Background {
   Mailbox mailbox_;
   std::deque<Waiting> waiting_;
   bool stalling_ = false;
+  TimePoint last_stall_end_{};
   TaskThread memory_{"gantry-memory"};
   TaskThread graphs_{"gantry-graphs"};
   TaskThread code_{"gantry-code"};
