@@ -1,5 +1,6 @@
 // A stand-in for libcuda.so.1 and libcupti, which test_cuda_layer.py compiles. It has the signatures and
 // structs of NVIDIA's headers. Its device memory is the host's, and a launch only leaves a line in a log.
+// Its one stream does an operation at once, unless it is being captured.
 
 #include <cuda.h>
 #include <cupti.h>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <set>
@@ -32,9 +34,20 @@ struct CUgraphNode_st {
   CUDA_MEMSET_NODE_PARAMS fill;
 };
 
-// Each node depends on the one before it, and the first of those edges is a PDL edge.
+struct CUgraphExec_st {
+  std::vector<std::function<CUresult()>> operations;
+};
+
 struct CUgraph_st {
+  // Each node depends on the one before it, and the first of those edges is a PDL edge.
   std::vector<CUgraphNode_st> nodes;
+  // A graph that a stream has captured holds operations in place of nodes.
+  CUgraphExec_st captured;
+};
+
+// The linker's cubin is ELF's magic number, a zero and the PTX.
+struct CUlinkState_st {
+  std::string cubin{"\177ELF", 5};
 };
 
 namespace {
@@ -47,6 +60,8 @@ struct Params {
   std::array<long, 2> pair = {22, 33};
 } params;
 
+const auto only_stream = reinterpret_cast<CUstream>(77);
+CUgraph capture;
 std::ostringstream journal;
 CUpti_CallbackFunc subscriber;
 std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
@@ -77,9 +92,20 @@ CUresult store(CUdeviceptr to, const T* values, std::size_t count) {
   return CUDA_SUCCESS;
 }
 
+CUresult enqueue(CUstream stream, std::function<CUresult()> operation) {
+  if (stream != only_stream) return CUDA_ERROR_INVALID_HANDLE;
+  if (capture == nullptr) return operation();
+  capture->captured.operations.push_back(std::move(operation));
+  return CUDA_SUCCESS;
+}
+
+CUresult log_on(CUstream stream, const std::string& line) {
+  return enqueue(stream, [=] { return require((journal << line << '\n').good()); });
+}
+
 template <typename T>
-CUresult fill(CUdeviceptr to, T value, std::size_t count) {
-  return store(to, std::vector<T>(count, value).data(), count);
+CUresult fill(CUdeviceptr to, T value, std::size_t count, CUstream stream) {
+  return enqueue(stream, [=] { return store(to, std::vector<T>(count, value).data(), count); });
 }
 
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId event, const void* data) {
@@ -176,8 +202,16 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return give(co
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  *stream = reinterpret_cast<CUstream>(77);
+  *stream = only_stream;
   return require(flags == CU_STREAM_DEFAULT);
+}
+CUresult cuStreamSynchronize(CUstream stream) { return log_on(stream, "wait"); }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return require(stream == only_stream && std::exchange(capture, new CUgraph_st) == nullptr);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  *graph = std::exchange(capture, nullptr);
+  return require(stream == only_stream && *graph != nullptr);
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   const std::map<CUdevice_attribute, int> h100 = {
@@ -188,6 +222,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return give(value, h100.at(attribute));
 }
 
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+  return give(executable, new CUgraphExec_st(graph->captured));
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  for (const auto& operation : executable->operations) {
+    if (const CUresult result = enqueue(stream, operation); result != CUDA_SUCCESS) return result;
+  }
+  return CUDA_SUCCESS;
+}
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   for (std::size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes.at(i);
   return give(count, graph->nodes.size());
@@ -214,6 +257,27 @@ CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* t
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
                                        CUkernelNodeAttrValue* value) {
   return give(value, node->attributes[id]);
+}
+
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* link) {
+  return give(link, new CUlinkState_st);
+}
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType type, void* data, size_t size, const char*, unsigned,
+                       CUjit_option*, void**) {
+  const std::string text(static_cast<const char*>(data), size);
+  if (!text.starts_with(".version")) return CUDA_ERROR_INVALID_PTX;
+  link->cubin += text.c_str();
+  return require(type == CU_JIT_INPUT_PTX && text.ends_with('\0'));
+}
+CUresult cuLinkComplete(CUlinkState link, void** cubin, size_t* size) {
+  *size = link->cubin.size();
+  return give(cubin, link->cubin.data());
+}
+// The cubin belongs to the link, so this spoils it for a caller that has made no copy.
+CUresult cuLinkDestroy(CUlinkState link) {
+  std::ranges::fill(link->cubin, '?');
+  journal << "unlink\n";
+  return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
@@ -250,23 +314,23 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int valu
   return CUDA_SUCCESS;
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** given, void** extra) {
-  const auto extents = [](const char* name, unsigned x, unsigned y, unsigned z) {
-    journal << ' ' << name << ' ' << x << 'x' << y << 'x' << z;
+  std::ostringstream line;
+  const auto extents = [&](const char* name, unsigned x, unsigned y, unsigned z) {
+    line << ' ' << name << ' ' << x << 'x' << y << 'x' << z;
   };
   const auto* pair = static_cast<long*>(given[1]);
-  journal << function->name << '(' << *static_cast<int*>(given[0]) << ", " << pair[0] << ", " << pair[1]
-          << ')';
+  line << function->name << '(' << *static_cast<int*>(given[0]) << ", " << pair[0] << ", " << pair[1] << ')';
   extents("grid", config->gridDimX, config->gridDimY, config->gridDimZ);
   extents("block", config->blockDimX, config->blockDimY, config->blockDimZ);
-  journal << " shared " << config->sharedMemBytes;
+  line << " shared " << config->sharedMemBytes;
   for (unsigned i = 0; i < config->numAttrs; ++i) {
     const CUlaunchAttributeValue& value = config->attrs[i].value;
     switch (config->attrs[i].id) {
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-        journal << " pdl " << value.programmaticStreamSerializationAllowed;
+        line << " pdl " << value.programmaticStreamSerializationAllowed;
         break;
       case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        journal << " cooperative " << value.cooperative;
+        line << " cooperative " << value.cooperative;
         break;
       case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
         extents("cluster", value.clusterDim.x, value.clusterDim.y, value.clusterDim.z);
@@ -275,8 +339,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
         return CUDA_ERROR_INVALID_VALUE;
     }
   }
-  journal << '\n';
-  return require(config->hStream == reinterpret_cast<CUstream>(77) && extra == nullptr);
+  return extra == nullptr ? log_on(config->hStream, line.str()) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemGetAllocationGranularity(size_t* size, const CUmemAllocationProp*,
@@ -311,17 +374,17 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr source, size_t size) {
   std::memcpy(to, reinterpret_cast<const void*>(source), size);
   return CUDA_SUCCESS;
 }
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr source, size_t size, CUstream) {
-  return store(to, reinterpret_cast<const char*>(source), size);
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr source, size_t size, CUstream stream) {
+  return enqueue(stream, [=] { return store(to, reinterpret_cast<const char*>(source), size); });
 }
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream) {
-  return fill(to, value, count);
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return fill(to, value, count, stream);
 }
-CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream) {
-  return fill(to, value, count);
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  return fill(to, value, count, stream);
 }
-CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream) {
-  return fill(to, value, count);
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return fill(to, value, count, stream);
 }
 
 // The bindings ask for each function by its plain name, which cuda.h turns into that of its newest version.
@@ -338,13 +401,22 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       ENTRY(cuCtxSetCurrent),
       ENTRY(cuCtxSynchronize),
       ENTRY(cuStreamCreate),
+      ENTRY(cuStreamSynchronize),
+      ENTRY(cuStreamBeginCapture),
+      ENTRY(cuStreamEndCapture),
       ENTRY(cuDeviceGetAttribute),
+      ENTRY(cuGraphInstantiateWithFlags),
+      ENTRY(cuGraphLaunch),
       ENTRY(cuGraphGetNodes),
       ENTRY(cuGraphNodeGetType),
       ENTRY(cuGraphKernelNodeGetParams),
       ENTRY(cuGraphMemcpyNodeGetParams),
       ENTRY(cuGraphMemsetNodeGetParams),
       ENTRY(cuGraphKernelNodeGetAttribute),
+      ENTRY(cuLinkCreate),
+      ENTRY(cuLinkAddData),
+      ENTRY(cuLinkComplete),
+      ENTRY(cuLinkDestroy),
       ENTRY(cuModuleLoadData),
       ENTRY(cuModuleGetFunction),
       ENTRY(cuModuleGetGlobal),

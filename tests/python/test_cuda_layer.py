@@ -14,6 +14,7 @@ from pathlib import Path
 
 from cuda.bindings import driver as cu
 from gantry.export import ExportError
+from gantry.export._recording.cuda.assembler import assemble
 from gantry.export._recording.cuda.driver import call, read_memory
 from gantry.export._recording.cuda.modules import Modules, initial_values
 from gantry.export._recording.cuda.nodes import read_graph
@@ -64,6 +65,10 @@ def setUpModule():
 
 def load(path="1.cubin", how="cuLibraryLoadData"):
     return stand_in.load(path.encode(), how.encode())
+
+
+def take_log():
+    return stand_in.take_log().decode().splitlines()
 
 
 def variable(name):
@@ -130,11 +135,11 @@ class Replaying(unittest.TestCase):
         self.launch = Launch(
             Code(Path("1.cubin").read_bytes()), "plain", (), (2, 3, 4), (5, 6, 7), shared_bytes=8
         )
-        stand_in.take_log()
+        take_log()
 
     def log_of(self, **changes):
         self.device.launch(dataclasses.replace(self.launch, **changes), list(PARAMS))
-        return stand_in.take_log().decode().splitlines()
+        return take_log()
 
     def test_a_kernel_is_loaded_once_and_launched_with_its_attributes(self):
         line = "plain(7, 22, 33) grid 2x3x4 block 5x6x7 shared 8"
@@ -164,6 +169,22 @@ class Replaying(unittest.TestCase):
         with self.assertRaisesRegex(DeviceError, "cuMemsetD8Async gave CUDA_ERROR_ILLEGAL_ADDRESS"):
             self.device.fill(address, 3, 0, 1)
 
+    def test_recorded_work_runs_only_when_it_is_replayed_and_is_waited_for(self):
+        address = self.device.allocate(2)
+        line = self.log_of(pdl=True)[-1]
+
+        def work():
+            self.device.fill(address, 1, ord("b"), 1)
+            self.device.launch(dataclasses.replace(self.launch, pdl=True), list(PARAMS))
+            self.device.copy(address + 1, address, 1)
+
+        self.device.write(address, b"aa")
+        replay = self.device.record(work)
+        self.assertEqual((take_log(), self.device.read(address, 2)), ([], b"aa"))
+        replay()
+        replay()
+        self.assertEqual((take_log(), self.device.read(address, 2)), ([line, "wait"] * 2, b"bb"))
+
     def test_a_model_of_copies_and_fills_passes_its_proof(self):
         def nodes(rows, x, y, scratch, bias):
             line = [Transfer(scratch, x, rows * ROW_BYTES), Transfer(y, scratch, rows * ROW_BYTES)]
@@ -178,3 +199,18 @@ class Replaying(unittest.TestCase):
         weights = io.BytesIO()
         recording = record(Network(nodes, bias=[10, 20, 30, 40]), [1, 3], weights, lambda line: None)
         prove(recording, io.BytesIO(weights.getvalue()), self.device)
+        self.assertEqual(recording.seconds.keys(), {1, 3})
+
+
+class Assembling(unittest.TestCase):
+    def setUp(self):
+        take_log()
+
+    def test_the_whole_cubin_outlives_its_link(self):
+        self.assertEqual(assemble(".version 8.0"), b"\x7fELF\0.version 8.0")
+        self.assertEqual(take_log(), ["unlink"])
+
+    def test_ptx_that_the_driver_refuses_is_an_error_and_leaves_no_link(self):
+        with self.assertRaisesRegex(DeviceError, "cuLinkAddData gave CUDA_ERROR_INVALID_PTX"):
+            assemble("no PTX")
+        self.assertEqual(take_log(), ["unlink"])
