@@ -1,4 +1,4 @@
-foreach(name cuda_layer docs export launchers triton triton_decorators triton_regions)
+foreach(name cuda_layer docs early_start export launchers triton triton_decorators triton_regions)
   add_test(NAME python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} test_${name})
   set_tests_properties(python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()

@@ -18,24 +18,24 @@ from unittest import mock
 import numpy as np
 from client_support import ClientTest, setUpModule  # noqa: F401
 from gantry.export import ExportError
-from gantry.export._recording import checks, children, recorder
-from gantry.export._recording.graph import Edge, Graph, Transfer
+from gantry.export._recording import checks, children, proof, recorder
+from gantry.export._recording.graph import Code, Edge, Graph, Transfer
 from gantry.export._recording.model import Origin
 from gantry.export._recording.model_file import write_model
-from gantry.export._recording.proof import prove
+from gantry.export._recording.proof import DeviceError, prove
 from gantry.export._recording.recorder import record
 from gantry.export._recording.rows import Port, difference, invent
-from simulated import ROW_BYTES, Device, Network, combine
+from simulated import ROW_BYTES, SOURCE, Device, Network, combine
 
 BIAS = [10, 20, 30, 40]
 X = np.arange(44, dtype=np.float32).reshape(11, 4)
 
 
-def export(network, sizes=(1, 3, 8)):
+def export(network, sizes=(1, 3, 8), device=None):
     """Gives the proven model, its weights and its file."""
     weights, file = io.BytesIO(), io.BytesIO()
     recording = record(network, sizes, weights, lambda line: None)
-    prove(recording, io.BytesIO(weights.getvalue()), Device())
+    prove(recording, io.BytesIO(weights.getvalue()), device or Device())
     write_model(recording.model, io.BytesIO(weights.getvalue()), file)
     return recording.model, weights.getvalue(), file.getvalue()
 
@@ -44,16 +44,20 @@ def add_bias(rows, x, y, scratch, bias):
     return [combine(scratch, x, bias, rows, 2, b_step=0), None, Transfer(y, scratch, rows * ROW_BYTES)]
 
 
+def publish(test, file):
+    path = Path(test.enterContext(tempfile.TemporaryDirectory()), "a.model")
+    path.write_bytes(file)
+    test.gpu.publish("recorded", path)
+    test.addCleanup(test.gpu.unpublish, "recorded")
+    return test.gpu.model("recorded")
+
+
 class Served(ClientTest):
     """A real daemon runs the files."""
 
     def serve(self, network):
         self.model, self.weights, file = export(network)
-        path = Path(self.enterContext(tempfile.TemporaryDirectory()), "a.model")
-        path.write_bytes(file)
-        self.gpu.publish("recorded", path)
-        self.addCleanup(self.gpu.unpublish, "recorded")
-        return self.gpu.model("recorded")
+        return publish(self, file)
 
     def assertAnswers(self, model, wanted):
         for size in model.sizes:
@@ -210,6 +214,60 @@ class Refusals(unittest.TestCase):
         calls = itertools.count()
         network.read_variables = lambda code: {"total": bytes([next(calls)])}
         self.assertRefused(network, "changes the variable 'total'")
+
+
+class Candidates(ClientTest):
+    """The proof chooses between a kernel and its twin by a clock that only launches advance."""
+
+    TWIN = Code(SOURCE.data + b"\n// This is the twin.")
+
+    def export(self, twin_ticks=lambda rows: 1, after_twin=lambda memory: None):
+        """Gives the sizes that got the twin. Any other launch takes 2 ticks."""
+        device, ticks = Device(), []
+
+        def launch(launch, params):
+            Device.launch(device, launch, params)
+            ticks.append(twin_ticks(launch.grid[0]) if launch.code is self.TWIN else 2)
+            if launch.code is self.TWIN:
+                after_twin(device.view(*struct.unpack_from("<Q", params[1]), ROW_BYTES))
+
+        def nodes(rows, x, y, scratch):
+            return [combine(scratch, x, x, rows), combine(y, scratch, x, rows)]
+
+        network = Network(nodes)
+        network.twin, device.launch = self.TWIN, launch
+        with mock.patch.object(proof, "time", mock.Mock(perf_counter=lambda: sum(ticks))):
+            model, _, self.file = export(network, device=device)
+        early, plain = [(self.TWIN, False), (self.TWIN, True)], [(SOURCE, False)] * 2
+        found = {size: [(i.launch.code, i.launch.pdl) for i in items] for size, items in model.sizes.items()}
+        for launches in found.values():
+            self.assertIn(launches, (early, plain))
+        return {size for size, launches in found.items() if launches == early}
+
+    def test_only_the_sizes_that_it_makes_faster_get_the_twin(self):
+        self.assertEqual(self.export(), {1, 3, 8})
+        self.assertEqual(self.export(twin_ticks={1: 3, 3: 1, 8: 2}.get), {3})
+        model = publish(self, self.file)
+        for size in model.sizes:
+            np.testing.assert_array_equal(model(X, size=size), 3 * X)
+
+    def test_a_faster_twin_is_left_out_if_one_bit_differs(self):
+        def flip_a_bit(memory):
+            memory[0] ^= 1
+
+        self.assertEqual(self.export(after_twin=flip_a_bit), set())
+
+    def test_a_faster_twin_is_left_out_if_it_is_wrong_only_now_and_then(self):
+        launches = itertools.count(1)
+
+        def lose_a_race(memory):
+            if next(launches) % 30 == 0:
+                memory[:] = 0
+
+        self.assertEqual(self.export(after_twin=lose_a_race), set())
+
+    def test_a_twin_that_the_device_refuses_does_not_fail_the_export(self):
+        self.assertEqual(self.export(after_twin=mock.Mock(side_effect=DeviceError("refused"))), set())
 
 
 class Parts(unittest.TestCase):
