@@ -4,7 +4,6 @@ usage: rival.py export|alone|crowd NETWORK FOLDER
 """
 
 import contextlib
-import functools
 import multiprocessing
 import struct
 import sys
@@ -168,4 +167,7 @@ def crowd(name: str) -> None:
 
 if __name__ == "__main__":
     role, network, kept = sys.argv[1:]
-    {"export": functools.partial(export, folder=Path(kept)), "alone": alone, "crowd": crowd}[role](network)
+    if role == "export":
+        export(network, Path(kept))
+    else:
+        {"alone": alone, "crowd": crowd}[role](network)
