@@ -212,6 +212,12 @@ class TuplesAndOptionalArrays(VariantTest):
         launches = [{"first": first, "second": second} for first in either for second in either]
         self.expect_launchers_code(triton_kernels.add_optional, launches)
 
+    def test_an_array_in_a_tuple_may_be_optional(self):
+        source = collections.namedtuple("source", "array steps extra")
+        self.export(triton_kernels.gather, *(Call(OUT, source(ROW, (2, 3), extra)) for extra in (ROW, None)))
+        launches = [{"source": source(tensor(), (5, 7), extra)} for extra in (None, tensor())]
+        self.expect_launchers_code(triton_kernels.gather, launches)
+
     def test_without_generic_variants_only_the_calls_own_nulls_are_taken(self):
         self.export(triton_kernels.add_optional, Call(OUT, ROW, ROW), Call(OUT, None, None), generic=False)
         self.assertIn("second != null (it is null)", self.refusal({"first": "out0", "second": None}))

@@ -77,6 +77,13 @@ class Heuristics(VariantTest):
         self.expect_launchers_code(kernel, [{"n": n, "extra": None, "BLOCK": 4} for n in (3, 5)])
         self.assertRegex(self.refusal({"n": 4, "BLOCK": 4}), r"n == \d \(it is 4\)")
 
+    def test_a_heuristic_that_relates_two_arguments_serves_only_launches_that_it_is_sure_of(self):
+        kernel = with_heuristics(FLAG=lambda args: args["n"] == args["extra"])
+        self.export(kernel, Call(OUT, 100, 100, 4))
+        launches = [{"n": n, "extra": extra, "BLOCK": 4} for n, extra in ((100, 100), (7, 100), (100, 300))]
+        self.expect_launchers_code(kernel, launches)
+        self.assertIn("(it is 5000)", self.refusal({"n": 5000, "extra": 5000, "BLOCK": 4}))
+
     def test_a_parameter_that_is_no_constant_must_be_passed_the_heuristics_value(self):
         kernel = with_heuristics(extra=lambda args: triton.cdiv(args["n"], 10))
         params = self.export(kernel, Call(OUT, 25, BLOCK=4, FLAG=True))
