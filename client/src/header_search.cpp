@@ -11,6 +11,7 @@
 #include "client/src/directives.h"
 #include "client/src/source_files.h"
 #include "common/errors.h"
+#include "common/kernel_source.h"
 #include "common/text.h"
 
 namespace gantry::detail {

@@ -13,8 +13,6 @@
 
 namespace gantry::detail {
 
-inline constexpr std::size_t kMaxHeaders = 16384;
-
 // Where one kernel's headers are looked for. Its paths are absolute, so a reload finds the same files from
 // any working folder.
 struct HeaderSearch {

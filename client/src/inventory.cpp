@@ -1,6 +1,7 @@
 #include "client/src/inventory.h"
 
 #include "client/src/batch_uses.h"
+#include "common/kernel_source.h"
 
 namespace gantry::detail {
 
@@ -21,13 +22,7 @@ void Inventory::note(v1::AttachRequest request, const v1::AttachResponse& respon
   } else if (const auto entry = entries_.find(request.reload_kernel().handle()); entry != entries_.end()) {
     std::optional<v1::AttachRequest>& restorer = entry->second.restorer;
     if (!restorer) return;
-    v1::KernelDefinition& definition = *restorer->mutable_define_kernel();
-    const v1::ReloadKernel& reload = request.reload_kernel();
-    definition.set_code(reload.code());
-    for (const std::string& name : reload.absent_headers()) definition.mutable_headers()->erase(name);
-    for (const auto& [name, text] : reload.headers()) (*definition.mutable_headers())[name] = text;
-    if (!reload.include_dirs().empty()) *definition.mutable_include_dirs() = reload.include_dirs();
-    if (!reload.source_dir().empty()) definition.set_source_dir(reload.source_dir());
+    apply_reload(request.reload_kernel(), *restorer->mutable_define_kernel());
   }
 }
 

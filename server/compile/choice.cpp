@@ -141,8 +141,7 @@ Compiled with_either(Unit& unit) {
   }
   Compiled by_nvcc = with_overloads(nvcc_in_place_of_nvrtc, unit);
   if (by_nvcc.ok()) return chosen(std::move(by_nvcc), "nvcc", why_not_nvrtc(*error));
-  // Where both refuse one line, nvcc's other errors may only be about names that need no #include under
-  // NVRTC.
+  // If both refuse one line, nvcc's other errors may only be about names that NVRTC has without #include.
   const bool agree = std::ranges::any_of(errors_in(by_nvcc.status().message()), [&](const Diagnostic& other) {
     return other.file == error->file && other.line == error->line && other.message == error->message;
   });

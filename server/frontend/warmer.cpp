@@ -3,6 +3,7 @@
 #include <deque>
 #include <set>
 
+#include "common/kernel_source.h"
 #include "common/messages.h"
 #include "common/ring_layout.h"
 #include "server/frontend/encode_items.h"
@@ -100,7 +101,9 @@ class WarmPlanner {
 
   Status reload(const v1::ReloadKernel& change) {
     const SharedDefinition old = definition_;
-    GANTRY_TRY(define(supervisor::reloaded(old->kernel, change)));
+    v1::KernelDefinition changed = old->kernel;
+    apply_reload(change, changed);
+    GANTRY_TRY(define(std::move(changed)));
     const auto next = launch::make_program(definition_->program);
     if (const Status refusal = site_->check_switch_to(*next); !refusal.ok()) {
       definition_ = old;

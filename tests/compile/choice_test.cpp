@@ -1,6 +1,7 @@
 // Which compiler takes a kernel that names none.
 #include <cstdlib>
 
+#include "common/files.h"
 #include "server/compile/nvcc/nvcc_compiler.h"
 #include "server/compile/tools/tools.h"
 #include "tests/compile/compiling.h"

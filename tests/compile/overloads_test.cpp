@@ -26,7 +26,9 @@ constexpr const char* kOverloads = R"(
     __global__ void k(gantry::Tensor<const float, 2>) BODY(8)
     template <int N> __global__ void t(int*) BODY(9)
     template <int N> __global__ void t(int*, float) BODY(10)
-    })";
+    }
+    #define T 256
+    #define value 1)";
 
 TEST_P(Declared, TheParametersChooseAmongOverloads) {
   struct Case {

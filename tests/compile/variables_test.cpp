@@ -89,7 +89,7 @@ TEST_P(Reached, GivenValuesBecomePartOfTheCode) {
                                                   {"ignored", "elephant"}};
   const auto image = must(build({.code = kConstants, .params = {"ptr x"}, .variables = values}));
   for (const auto& [name, value] : values) {
-    if (name != "ignored") EXPECT_NE(image.code().find(value), std::string::npos) << name;
+    EXPECT_TRUE(name == "ignored" || image.code().find(value) != std::string::npos) << name;
   }
   if (on_host()) return;
   Source module{.code = image.ptx(), .params = {"ptr x"}, .variables = {{"ns::scalar", "flamingo"}}};

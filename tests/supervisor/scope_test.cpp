@@ -110,7 +110,9 @@ TEST_F(Scopes, AKeptHandleIsGivenOutOnceAndSurvivesARefusal) {
 TEST_F(Scopes, AFailedReloadKeepsTheOldCodeAndForgetsTheNew) {
   const Handle handle = kernel("k");
   const std::string old_digest = description().kernels(0).program().digest();
-  const SharedDefinition next = must(scope.kernels().revise(handle, "other code", {}, "", {"uid:1"}));
+  v1::ReloadKernel reload;
+  reload.set_code("other code");
+  const SharedDefinition next = must(scope.kernels().revise(handle, reload, "", {"uid:1"}));
   Outcome<Status> reloaded;
   scope.kernels().reload({{handle, next}}, 0, reloaded.callback());
   EXPECT_EQ(scope.kernels().find_definition(next->program.digest()), next);

@@ -106,8 +106,7 @@ std::string whole_source(const Unit& unit) {
       "gantry_host::kExported<({})>;\n",
       begin_part("<command-line>") + macro_directives(unit.options), unit.source, begin_part(kEntryPart),
       kSymbol, unit.address);
-  // A variable that gets a value stays in the object file, so that it is checked even if the entry ignores
-  // it.
+  // A variable that gets a value stays in the object file, to be checked even if the entry ignores it.
   int count = 0;
   for (const auto& [name, value] : unit.variables)
     text += fmt::format("[[gnu::used]] static auto* const gantry_variable{} = &::{};\n", count++, name);

@@ -122,8 +122,7 @@ std::string join_log(const std::vector<Diagnostic>& diagnostics) {
   if (std::ranges::any_of(diagnostics, is_missing_header)) {
     notes = fmt::format(
         "\n{}to supply a header of your own, list its folder in the kernel's `include_dirs` or in a -I "
-        "option, "
-        "put it beside a `source` file that includes it with quotes, or give its text in `headers`",
+        "option, put it beside a `source` file that includes it with quotes, or give its text in `headers`",
         kNote);
   }
   for (const Diagnostic& diagnostic : diagnostics) {

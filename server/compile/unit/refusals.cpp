@@ -14,8 +14,7 @@ Status refuse_textures() {
 Status refuse_device_launch() {
   return invalid(
       "Gantry has no dynamic parallelism, so a kernel cannot launch a kernel or call the CUDA runtime; "
-      "define "
-      "each kernel on its own, and launch them one after another in a batch");
+      "define each kernel on its own, and launch them one after another in a batch");
 }
 
 Status refuse_unset_constant(std::string_view name) {

@@ -170,17 +170,18 @@ std::string check_variables(const std::map<std::string, std::string>& variables)
 
 std::string with_overload_chosen(std::string_view source, std::string_view entry, std::string_view address,
                                  const Signature& signature) {
-  std::string text(source.substr(0, source.rfind(begin_part(kEntryPart))));
-  text += begin_part(kPreludePart);
+  std::string text = begin_part(kPreludePart);
   for (const EmbeddedFile& file : overload_files()) text += file.text;
+  text += source.substr(0, source.rfind(begin_part(kEntryPart)));
+  text += begin_part(kPreludePart);
   std::vector<std::size_t> positions;
   std::vector<std::string> arguments;
   for (const Param& param : signature.params()) {
     if (!param.is_declared() || !param.is_passed()) continue;
     const std::size_t position = positions.emplace_back(positions.size());
-    text +=
-        fmt::format("template <typename gantry_type> struct gantry_allows{} {{ enum {{ value = {} }}; }};\n",
-                    position, expect(param, "gantry_type").condition);
+    text += fmt::format(
+        "template <typename gantry_type> struct gantry_allows{} {{ enum {{ gantry_holds = {} }}; }};\n",
+        position, expect(param, "gantry_type").condition);
     arguments.push_back(fmt::format("::gantry_detail::Argument<{0}, gantry_allows{0}>{{}}", position));
   }
   text += begin_part(kOverloadPart);

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "common/kernel_source.h"
 #include "common/messages.h"
 #include "common/module/bundle.h"
 #include "common/module/code.h"
@@ -147,8 +148,6 @@ Result<std::string> open_bundle(v1::KernelDefinition& kernel, const std::string&
 }
 
 constexpr std::size_t kMaxNameBytes = 4096;
-
-constexpr std::size_t kMaxHeaders = 16384;
 
 bool may_compile_for_gpu(const v1::KernelDefinition& kernel, const Toolchain& toolchain) {
   const module::CodeKind kind = module::kind_of(kernel.code());
@@ -309,15 +308,6 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   program.set_no_replay(kernel.no_replay());
   return std::make_shared<const Definition>(
       Definition{std::move(kernel), std::move(signature).value(), std::move(program), toolchain});
-}
-
-v1::KernelDefinition reloaded(v1::KernelDefinition kernel, const v1::ReloadKernel& reload) {
-  kernel.set_code(reload.code());
-  for (const std::string& name : reload.absent_headers()) kernel.mutable_headers()->erase(name);
-  for (const auto& [name, text] : reload.headers()) (*kernel.mutable_headers())[name] = text;
-  if (!reload.include_dirs().empty()) *kernel.mutable_include_dirs() = reload.include_dirs();
-  if (!reload.source_dir().empty()) kernel.set_source_dir(reload.source_dir());
-  return kernel;
 }
 
 bool leaves_compiler_open(const Definition& definition) {

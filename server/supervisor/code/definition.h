@@ -37,9 +37,6 @@ using SharedDefinition = std::shared_ptr<const Definition>;
 Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& toolchain,
                                 std::uint64_t max_source_bytes);
 
-// Gives a kernel the code, headers and folders of a reload. The reload's `handle` does not count.
-v1::KernelDefinition reloaded(v1::KernelDefinition kernel, const v1::ReloadKernel& reload);
-
 // Whether the compiler process chooses between NVRTC and nvcc for this kernel.
 bool leaves_compiler_open(const Definition& definition);
 

@@ -1,4 +1,5 @@
 #include "server/supervisor/scope/kernels.h"
+#include "common/kernel_source.h"
 
 namespace gantry::supervisor {
 namespace {
@@ -86,7 +87,8 @@ Result<SharedDefinition> Kernels::revise(Handle handle, const v1::ReloadKernel& 
                  "kernel {} is recorded, so it changes only with its model; publish that again",
                  (*kernel)->definition->kernel.name());
   }
-  v1::KernelDefinition changed = reloaded((*kernel)->definition->kernel, reload);
+  v1::KernelDefinition changed = (*kernel)->definition->kernel;
+  apply_reload(reload, changed);
   if (!file.empty()) changed.set_file(file);
   return define_for(caller, std::move(changed));
 }

@@ -1,5 +1,5 @@
-// Finds the overload of an entry that takes the declared parameters. This text follows the source of a kernel
-// whose entry is overloaded.
+// Finds the overload of an entry that takes the declared parameters. This text precedes the source of a
+// kernel whose entry is overloaded, where none of that source's macros can change it.
 //
 // C++ cannot list a name's overloads, so the compiler is made to resolve a call that is never run. Each
 // Argument converts only to the types that its declaration allows. Only the conversions of the overload that
@@ -18,7 +18,7 @@ struct Fill {
 
 template <int Position, template <typename> class Allows>
 struct Argument {
-  template <typename T, int = sizeof(char[Allows<T>::value ? 1 : -1])>
+  template <typename T, int = sizeof(char[Allows<T>::gantry_holds ? 1 : -1])>
   __device__ operator T() const noexcept(sizeof(Fill<Position, T>) > 0);
 };
 
