@@ -220,7 +220,7 @@ TEST_F(ModuleFile, WithAMutableVariableIsRefusedByItsName) {
   EXPECT_THAT(prepared(".version 8.0\n.target sm_90\n.const .u32 unset;\n"
                        ".entry k() { .reg .u32 r; ld.const.u32 r, [unset]; ret; }",
                        "k"),
-              IsInvalid("'unset' is a mutable variable"));
+              IsInvalid("'unset' is a mutable __constant__ variable with no value"));
 }
 
 TEST(AssemblerVersion, FollowsTheContentsOfTheProgramAndItsHelpersAndNotTheirPlace) {
