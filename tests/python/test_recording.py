@@ -10,7 +10,6 @@ import signal
 import struct
 import sys
 import tempfile
-import time
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -290,14 +289,14 @@ class Parts(unittest.TestCase):
         (folder / "starter.py").write_text("""import subprocess
 from gantry.export._recording import children
 children.serve(lambda folder, gpu: print(subprocess.Popen(["sleep", "60"]).pid))""")
-        start = time.monotonic()
         with (
             mock.patch("sys.path", [str(folder), *sys.path]),
             contextlib.redirect_stdout(io.StringIO()) as shown,
         ):
             children.run_child("starter", folder, 0)
-        self.assertLess(time.monotonic() - start, 50)
-        os.kill(int(shown.getvalue()), signal.SIGTERM)
+        sleeper = int(shown.getvalue())
+        self.assertIn("sleep", Path(f"/proc/{sleeper}/cmdline").read_text())
+        os.kill(sleeper, signal.SIGTERM)
 
     def test_a_graph_whose_answers_vary_is_held_to_that_variation(self):
         class Noisy(Device):
