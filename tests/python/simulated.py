@@ -91,6 +91,8 @@ class Device:
 
 
 class Capture:
+    whole_outputs = (0,)
+
     def __init__(self, network, size):
         self.network, self.size, self.outputs = network, size, network.outputs
         device = network.device

@@ -19,12 +19,12 @@ from client_support import ClientTest, setUpModule  # noqa: F401
 from gantry.export import ExportError
 from gantry.export._recording import checks, children, proof, recorder
 from gantry.export._recording.graph import Code, Edge, Graph, Transfer
-from gantry.export._recording.model import Origin
+from gantry.export._recording.model import CopyItem, Origin
 from gantry.export._recording.model_file import write_model
 from gantry.export._recording.proof import DeviceError, prove
 from gantry.export._recording.recorder import record
 from gantry.export._recording.rows import Port, difference, invent
-from simulated import ROW_BYTES, SOURCE, Device, Network, combine
+from simulated import ROW_BYTES, SOURCE, Capture, Device, Network, combine
 
 BIAS = [10, 20, 30, 40]
 X = np.arange(44, dtype=np.float32).reshape(11, 4)
@@ -267,6 +267,44 @@ class Candidates(ClientTest):
 
     def test_a_twin_that_the_device_refuses_does_not_fail_the_export(self):
         self.assertEqual(self.export(after_twin=mock.Mock(side_effect=DeviceError("refused"))), set())
+
+
+class DirectOutputs(unittest.TestCase):
+    """The simulated kernel takes the name of one of PyTorch's, and only a copy advances the clock."""
+
+    KNOWN = "_ZN2at6native29vectorized_elementwise_kernelILi8E"
+
+    def copies_left(self, launches, symbol=KNOWN):
+        device, ticks = Device(), []
+        device.copy = lambda *copy: (Device.copy(device, *copy), ticks.append(1))
+
+        def nodes(rows, x, y, scratch):
+            named = [dataclasses.replace(each, symbol=symbol) for each in launches(rows, x, scratch)]
+            return [*named, Transfer(y, scratch, rows * ROW_BYTES)]
+
+        with mock.patch.object(proof, "time", mock.Mock(perf_counter=lambda: sum(ticks))):
+            model = export(Network(nodes), device=device)[0]
+        return [sum(isinstance(item, CopyItem) for item in items) for items in model.sizes.values()]
+
+    @staticmethod
+    def double(rows, x, result):
+        return [combine(result, x, x, rows)]
+
+    def test_the_last_kernel_writes_the_output_itself(self):
+        self.assertEqual(self.copies_left(self.double), [0, 0, 0])
+
+    def test_the_copy_stays_after_a_kernel_whose_writes_may_depend_on_data(self):
+        self.assertEqual(self.copies_left(self.double, "_ZN2at6native24index_elementwise_kernelI"), [1, 1, 1])
+
+    def test_the_copy_stays_after_a_kernel_that_works_in_place(self):
+        def in_place(rows, x, result):
+            return [combine(result, x, x, rows), combine(result, result, x, rows)]
+
+        self.assertEqual(self.copies_left(in_place), [1, 1, 1])
+
+    def test_the_copy_of_a_view_stays(self):
+        with mock.patch.object(Capture, "whole_outputs", ()):
+            self.assertEqual(self.copies_left(self.double), [1, 1, 1])
 
 
 class Parts(unittest.TestCase):

@@ -95,6 +95,6 @@ class Case(NamedTuple):
 class Recording:
     model: Model
     cases: dict[int, list[Case]] = field(default_factory=dict)  # By size.
-    # For some sizes, other items that may be faster. The proof takes them if they are, and if they are right.
-    candidates: dict[int, list[Item]] = field(default_factory=dict)
+    # By size, other lists of items that may be faster. The proof takes the fastest that is right.
+    candidates: dict[int, list[list[Item]]] = field(default_factory=dict)
     seconds: dict[int, float] = field(default_factory=dict)  # By size. The proof measures them.

@@ -25,6 +25,8 @@ class Capture(Protocol):
     graph: Graph
     memory: Memory
     outputs: list[Port]
+    # The indexes of the outputs whose results are whole tensors, and not views of larger ones.
+    whole_outputs: list[int]
 
     def run(self, inputs: Rows) -> Rows:
         """Replays the graph."""

@@ -52,21 +52,21 @@ class Device(Protocol):
 def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
     """Raises ExportError unless every size gives the answers of its cases.
 
-    It also puts each candidate that is faster and gives those answers in the model, and notes the times.
+    It also puts the fastest candidate that gives those answers in the model, and notes the times.
     """
     model = recording.model
     replay = _Replay(model, weights, device)
     graphs = {}
     for size, cases in recording.cases.items():
         graphs[size] = replay.rehearse(size, model.sizes[size], cases[0])
-        if size in recording.candidates:
+        for candidate in recording.candidates.get(size, []):
             with contextlib.suppress(ExportError):
-                graph = replay.rehearse(size, recording.candidates[size], cases[0])
+                graph = replay.rehearse(size, candidate, cases[0])
                 for case in cases * _TIMED_PASSES:
                     replay.check(size, graph, case)
                 seconds, to_beat = _time(graph, graphs[size])
                 if seconds < to_beat:
-                    model.sizes[size], graphs[size] = recording.candidates[size], graph
+                    model.sizes[size], graphs[size] = candidate, graph
     for size, cases in sorted(recording.cases.items(), reverse=True):
         for case in cases[1:]:
             replay.check(size, graphs[size], case)

@@ -8,10 +8,11 @@ import numpy as np
 from .._call import ExportError
 from . import checks
 from .addresses import TO, Located, locate
+from .direct_outputs import write_directly
 from .early_start import start_early
 from .graph import Launch, Span, Transfer
 from .layout import Layout
-from .model import Case, Model, Recording
+from .model import FIRST_PORT, Case, Item, Model, Recording
 from .network import Capture, Network
 from .rows import Port, Rows, invent, repeat
 
@@ -69,13 +70,22 @@ def record(
         recording.cases[size] = [checks.make_case(capture, inputs) for inputs in cases]
         for case in recording.cases[size]:
             checks.check_telling(outputs, case)
-        if (early := start_early(model.sizes[size], network.waiting_twin)) != model.sizes[size]:
-            recording.candidates[size] = early
+        whole_outputs = [FIRST_PORT + len(network.inputs) + index for index in capture.whole_outputs]
+        recording.candidates[size] = _candidates(network, model.sizes[size], whole_outputs)
         sample_answers[size] = capture.run(repeat(sample, size))
 
     answer, model.tolerance = checks.choose_sample(outputs, sample_answers)
     model.sample = [each.tobytes() for each in sample] + answer
     return recording
+
+
+def _candidates(network: Network, items: list[Item], whole_outputs: list[int]) -> list[list[Item]]:
+    found = [items]
+    for each in items, start_early(items, network.waiting_twin):
+        for candidate in each, write_directly(each, whole_outputs):
+            if candidate not in found:
+                found.append(candidate)
+    return found[1:]
 
 
 def _check_same_outputs(wanted: list[Port], found: list[Port], size: int) -> None:

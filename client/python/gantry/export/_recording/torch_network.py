@@ -69,6 +69,11 @@ class TorchCapture:
         self._outputs = [
             torch.empty(each.shape, dtype=each.dtype, device="cuda") for each in results.values()
         ]
+        self.whole_outputs = [
+            index
+            for index, each in enumerate(results.values())
+            if each.untyped_storage().nbytes() == each.nbytes
+        ]
         del results
         self._graph = self._capture(network, size)
         self.graph = read_graph(self._graph.raw_cuda_graph(), network.modules)
