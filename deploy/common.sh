@@ -87,7 +87,7 @@ install_conda() {
   ) 9>"$folder.lock"
 }
 
-# cuTile, tileiras, and the newest and the oldest Triton that the exporter takes, for its tests. They take 2.2 GB.
+# cuTile, tileiras, and the newest and the oldest Triton that the exporter takes, for its tests. They take 2.3 GB.
 install_python_compilers() {
   install_venv "$compilers_venv" "$root/tests/python/requirements.txt"
   install_venv "$oldest_triton_venv" "$root/tests/python/oldest_triton_requirements.txt"

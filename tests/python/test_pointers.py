@@ -31,7 +31,9 @@ class SharedMemory(ClientTest):
 
     def test_a_struct_and_its_batch_keep_their_targets_alive(self) -> None:
         code = """struct Row { int length; int* cells; };
-            __global__ void total(Row row, int* sum) { while (row.length--) *sum += row.cells[row.length]; }"""
+            __global__ void total(Row row, int* sum) {
+              while (row.length--) *sum += row.cells[row.length];
+            }"""
         total = self.gpu.kernel(code, entry="total", params=["bytes16 row", "ptr<i32> sum"])
         out = self.gpu.buffer(1, "i32")
         row = gantry.Struct(Row(length=2), {Row.cells.offset: self.gpu.array([1, 20, 300], "i32")[1:]})
@@ -49,7 +51,9 @@ class SharedMemory(ClientTest):
             gantry.Struct(Row(), {"cells": out})
 
     def test_a_buffer_of_addresses_serves_until_a_target_is_freed(self) -> None:
-        code = "__global__ void heads(int** l, int* h) { h[threadIdx.x] = l[threadIdx.x] ? *l[threadIdx.x] : -1; }"
+        code = """__global__ void heads(int** lists, int* heads) {
+              heads[threadIdx.x] = lists[threadIdx.x] ? *lists[threadIdx.x] : -1;
+            }"""
         heads = self.gpu.kernel(code, entry="heads", params=["ptr lists", "ptr<i32> heads"])
         rows = self.gpu.array([[1, 2], [3, 4]], "i32")
         lists, out = self.gpu.buffer(4, "u64"), self.gpu.buffer(4, "i32")
