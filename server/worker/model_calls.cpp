@@ -157,8 +157,8 @@ void ModelCalls::close_station(LoadedModel& model) {
   model.stations.pop_back();
 }
 
-// The supervisor uses the addresses again as soon as it has the answer, which so waits for the stations'
-// stalls.
+// The supervisor uses the addresses again as soon as it has the answer, so the answer waits for the
+// stations' stalls.
 void ModelCalls::unload(LoadedModel& model) {
   const auto answer = [this, call = model.call, status = *model.leaving](const auto& /*unmapped*/) {
     answer_unless_device_lost(link_, dispatcher_, call, status);

@@ -139,6 +139,18 @@ TEST_P(Protocol, TheProtoAloneRunsAWholeJob) {
   EXPECT_TRUE(eventually([&] { return status().clients() == 0 && status().buffer_bytes() == 0; }));
 }
 
+TEST_P(Protocol, APlaceForBatchesMustExistAndBeFilled) {
+  ProtoClient client(options());
+  const std::uint32_t places = client.call("hello {}").welcome().kept_batches();
+  const auto submit = [&](std::uint32_t place, std::size_t bytes) {
+    return error_in(
+        client.call(fmt::format("submit {{ kept: {} packed: '{}' }}", place, std::string(bytes, 'x'))));
+  };
+  EXPECT_THAT(submit(places + 1, 8), FailsWith(Code::kInvalidArgument, "the last place is"));
+  EXPECT_THAT(submit(places, (64 << 10) + 1), FailsWith(Code::kInvalidArgument, "cannot be kept"));
+  EXPECT_THAT(submit(places, 0), FailsWith(Code::kInvalidArgument, "no batch is kept"));
+}
+
 TEST_P(Protocol, AMalformedCallGetsAnErrorInItsPlace) {
   Client publisher = connect();
   must(publish_dot(publisher));

@@ -28,6 +28,21 @@ TEST_P(Replay, PatchesScalarsPointersAndGeometry) {
   EXPECT_THAT(contents(client, y), ElementsAre(111, 110, 110, 100));
 }
 
+// A gRPC stream keeps fewer batches than this, so their places change hands.
+TEST_P(Replay, ManyBatchesThatRepeatKeepTheirOwnArguments) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(1));
+  int sum = 0;
+  for (int amount = 1; amount <= 40; ++amount) {
+    for (const int each : {amount, 1000, amount, (amount + 1) / 2}) {
+      client.submit(batch_of(add, x, each, 1));
+      sum += each;
+    }
+    ASSERT_THAT(contents(client, x), ElementsAre(sum));
+  }
+}
+
 TEST_P(Replay, SkipsEveryBatchWithAKernelThatOptsOutEvenAfterAReload) {
   Client client = connect();
   const Kernel add = must(client.kernel(add_spec()));

@@ -42,6 +42,15 @@ TEST_P(PublishingModels, EverySizeIsTimed) {
   EXPECT_EQ(model.totals().rows(), 0);
 }
 
+TEST_P(PublishingModels, NewWeightsKeepTheTimesAndNewCodeIsTimedAgain) {
+  publish();
+  const double first = listed().sizes(0).seconds();
+  publish({.factor = 3});
+  EXPECT_EQ(listed().sizes(0).seconds(), first);
+  publish({.sample = {.nap_ms = 2}, .prologue = "__syncthreads();"});
+  EXPECT_NE(listed().sizes(0).seconds(), first);
+}
+
 TEST_P(PublishingModels, AModelThatDoesNotCompileOrFaultsLeavesTheOldOneServing) {
   publish();
   SteadyCaller caller(connect(), 0, 2);
@@ -80,6 +89,9 @@ TEST_P(PublishingModels, AWrongAnswerToTheSampleAtAnySizeIsRefused) {
               FailsWith(Code::kFailedPrecondition,
                         "size 8: the sample's answer is wrong: output 'y', row 5, element 0 is 2.5"));
   spec.tolerance = 0.001;
+  EXPECT_THAT(publish_spec(client, "half", spec), FailsWith(Code::kFailedPrecondition, "size 4"));
+  // This one keeps the first generation's times, and must still run its sample.
+  spec.sizes.erase(8);
   EXPECT_THAT(publish_spec(client, "half", spec), FailsWith(Code::kFailedPrecondition, "size 4"));
   EXPECT_EQ(listed().generation(), 1);
 }
