@@ -1,4 +1,6 @@
 // Source as people write it for nvcc, run through a daemon with no edit.
+#include <array>
+
 #include "tests/cache/cache_fixture.h"
 
 namespace gantry::testing {
@@ -13,8 +15,8 @@ TEST_P(Unchanged, LongIsInt64AndNamesMayHaveAccentsAndExplainNamesTheCompiler) {
   Client client = connect();
   const Kernel kernel = must(client.kernel({.code = R"(
       #include <cstdint>
-      __device__ int64_t größe(const int64_t* two) { return two[0] + two[1]; }
-      __global__ void total(long* v) { v[2] = größe(v); })",
+      __device__ int64_t sum(const int64_t* größen) { return größen[0] + größen[1]; }
+      __global__ void total(long* v) { v[2] = sum(v); })",
                                             .entry = "total",
                                             .params = {"ptr<i64> v"}}));
   const auto v = must(client.buffer<std::int64_t>(3));
@@ -38,6 +40,22 @@ TEST_P(Unchanged, EachOverloadRunsForItsOwnDeclaration) {
   launch(client, must(client.kernel({.code = code, .entry = "bump", .params = {"ptr v", "i32 by"}})), v, 6);
   launch(client, must(client.kernel({.code = code, .entry = "bump", .params = {"ptr v", "f32 by"}})), v, 3.f);
   EXPECT_EQ(contents(client, v), std::vector{21});
+}
+
+TEST_P(Unchanged, AStructWithACopyConstructorArrivesAsItsBytes) {
+  restart();
+  Client client = connect();
+  const Kernel kernel = must(client.kernel({.code = R"(
+      struct Extent {
+        int rows, columns;
+        __host__ __device__ Extent(const Extent& other) : rows(other.rows), columns(other.columns) {}
+      };
+      __global__ void cells(Extent extent, int* out) { *out = 10 * extent.rows + extent.columns; })",
+                                            .entry = "cells",
+                                            .params = {"bytes8 extent", "ptr<i32> out"}}));
+  const auto out = must(client.buffer<int>(1));
+  launch(client, kernel, Struct(std::array{4, 2}), out);
+  EXPECT_EQ(contents(client, out), std::vector{42});
 }
 
 TEST_P(Unchanged, AKernelGetsTheHeapAndTheStackThatTheDaemonIsGiven) {

@@ -88,7 +88,7 @@ TEST_P(Compiling, EveryTypeMatchesItsSpellings) {
 
 TEST_P(Compiling, EachWrongTypeIsNamed) {
   const Source source{.code = R"(
-      struct Owner { int x; __device__ Owner(const Owner&) {} };
+      struct Owner { int x; __device__ ~Owner() {} };
       __global__ void k(int, int, int*, size_t, bool, float, short, int2, Owner, int) {})",
                       .params = {"u32 sign", "i64 size", "u64 address", "ptr pointer", "u8 flag", "f64 real",
                                  "f16 narrow", "bytes4 pair", "bytes4 owner", "i32 right"}};

@@ -75,6 +75,23 @@ TEST_P(Declared, ALauncherWithTheKernelsNameDoesNotHideIt) {
       "_Z1kPi");
 }
 
+TEST_P(Declared, AnArgumentMayHaveACopyConstructorButNoVirtualFunction) {
+  Source source{.code = R"(
+      #include <cuda_fp16.h>
+      struct Extent {
+        int n;
+        __host__ __device__ Extent(const Extent& other) : n(other.n) {}
+      };
+      struct Shape { __device__ virtual int sides() { return 0; } };
+      __global__ void k(int* x, __half2 scale, Extent extent) { *x = __low2float(scale) * extent.n; }
+      __global__ void sides(int* x, Shape shape) { *x = shape.sides(); })",
+                .params = {"ptr x", "bytes4 scale", "bytes4 extent"}};
+  EXPECT_OK(build(source));
+  source.entry = "sides";
+  source.params = {"ptr x", "bytes8 shape"};
+  EXPECT_THAT(build(source), IsRefused("8 bytes with no destructor or virtual function"));
+}
+
 TEST_P(Declared, ATypedPointerTakesItsScalarInAnyArrangement) {
   EXPECT_OK(build(
       {.code = R"(

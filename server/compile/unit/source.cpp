@@ -95,7 +95,7 @@ Expectation expect(const Param& param, std::string_view type) {
     return {fmt::format("gantry_detail::is_pointer<{}>", type), "a pointer"};
   if (param.kind == ParamKind::kBytes) {
     return {fmt::format("gantry_detail::is_bytes<{}, {}>", type, param.size),
-            fmt::format("a trivially copyable type of {} bytes", param.size)};
+            fmt::format("a type of {} bytes with no destructor or virtual function", param.size)};
   }
   if (!is_integer(param.type)) {
     return {fmt::format("gantry_detail::is_same<{}, {}>", type, type_name(param.type)),

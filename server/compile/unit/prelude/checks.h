@@ -37,8 +37,12 @@ struct IntegerOfSize {
 template <typename T, int Size>
 struct IntegerOfSize<T, Size, true> : IntegerOfSize<__underlying_type(T), Size> {};
 
+// CUDA passes a kernel's arguments as bytes even if they have a copy constructor, as __half2 has.
 template <typename T, int Size>
-constexpr bool is_bytes = sizeof(T) == Size && __is_trivially_copyable(T);
+constexpr bool is_bytes =
+    sizeof(T) == Size &&
+    (__is_trivially_copyable(T) ||
+     ((__is_class(T) || __is_union(T)) && __has_trivial_destructor(T) && !__is_polymorphic(T)));
 
 // Stands for what a `void*` points to, which may be anything.
 struct Untyped {};
