@@ -19,7 +19,7 @@ from client_support import ClientTest, setUpModule  # noqa: F401
 from gantry.export import ExportError
 from gantry.export._recording import checks, children, proof, recorder
 from gantry.export._recording.graph import Code, Edge, Graph, Transfer
-from gantry.export._recording.model import CopyItem, Origin
+from gantry.export._recording.model import CopyItem, LaunchItem, Origin
 from gantry.export._recording.model_file import write_model
 from gantry.export._recording.proof import DeviceError, prove
 from gantry.export._recording.recorder import record
@@ -34,7 +34,8 @@ def export(network, sizes=(1, 3, 8), device=None):
     """Gives the proven model, its weights and its file."""
     weights, file = io.BytesIO(), io.BytesIO()
     recording = record(network, sizes, weights, lambda line: None)
-    prove(recording, io.BytesIO(weights.getvalue()), device or Device())
+    weights.seek(0)
+    prove(recording, weights, device or Device())
     write_model(recording.model, io.BytesIO(weights.getvalue()), file)
     return recording.model, weights.getvalue(), file.getvalue()
 
@@ -305,6 +306,51 @@ class DirectOutputs(unittest.TestCase):
     def test_the_copy_of_a_view_stays(self):
         with mock.patch.object(Capture, "whole_outputs", ()):
             self.assertEqual(self.copies_left(self.double), [1, 1, 1])
+
+
+class BatchNorms(ClientTest):
+    """The simulated kernel takes the names of PyTorch's, and each launch advances the clock."""
+
+    ELEMENTWISE = "_ZN2at6native29vectorized_elementwise_kernelILi8E"
+    NORM = "_ZN2at6native47batch_norm_transform_input_channels_last_kernelI"
+    # As a kernel's first parameter this counts 4 elements, and as a factor it is too small to matter.
+    COUNT = np.int32(4).view(np.float32)
+
+    def export(self, after=lambda rows, y, mean: [], source=lambda x, bias: bias):
+        """Gives each size's number of launches, and checks the answers of the file."""
+        device, ticks = Device(), []
+        device.launch = lambda *launch: (Device.launch(device, *launch), ticks.append(1))
+
+        def nodes(rows, x, y, scratch, bias):
+            prepare = combine(scratch, source(x, bias), bias, 1, self.COUNT)
+            norm = combine(y, x, scratch, rows, b_step=0)
+            named = zip((prepare, norm), (self.ELEMENTWISE, self.NORM), strict=True)
+            return [
+                *(dataclasses.replace(each, symbol=name) for each, name in named),
+                *after(rows, y, scratch),
+            ]
+
+        with mock.patch.object(proof, "time", mock.Mock(perf_counter=lambda: sum(ticks))):
+            model, self.weights, _ = export(Network(nodes, bias=BIAS), device=device)
+        for items in model.sizes.values():
+            items[:] = [
+                LaunchItem(dataclasses.replace(i.launch, symbol="combine"), i.relocations) for i in items
+            ]
+        write_model(model, io.BytesIO(self.weights), file := io.BytesIO())
+        self.served = publish(self, file.getvalue())
+        return [len(items) for items in model.sizes.values()]
+
+    def test_what_comes_from_weights_alone_is_computed_once_for_all_sizes(self):
+        self.assertEqual(self.export(), [1, 1, 1])
+        self.assertEqual(self.weights.count(np.float32(BIAS).tobytes()), 2)
+        np.testing.assert_array_equal(self.served(X), X + np.float32(BIAS))
+
+    def test_a_kernel_that_reads_an_input_stays(self):
+        self.assertEqual(self.export(source=lambda x, bias: x), [2, 2, 2])
+
+    def test_a_kernel_whose_result_is_read_again_stays(self):
+        self.assertEqual(self.export(lambda rows, y, mean: [combine(y, y, mean, rows, b_step=0)]), [3, 3, 3])
+        np.testing.assert_array_equal(self.served(X), X + 2 * np.float32(BIAS))
 
 
 class Parts(unittest.TestCase):

@@ -43,6 +43,14 @@ class Networks(GantryTest):
         self.assertServes(*networks.tower(), sizes=(1, 8, 32, 64, 256))
         self.assertLess(Path("a.model").stat().st_size, 25 << 20)
 
+    def test_a_tower_whose_batch_norms_have_been_trained(self):
+        network, example = networks.tower()
+        for norm in network.modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                norm.running_mean.normal_()
+                norm.running_var.uniform_(0.1, 4)
+        self.assertServes(network, example)
+
     def test_a_tower_in_f32(self):
         self.assertServes(*networks.tower(dtype=torch.float32))
 

@@ -6,6 +6,6 @@
    `torch_network` and the package `cuda` turn a capture into a `graph.Graph`. `recorder` tests the network's
    behaviour with `checks`, and has `layout` turn the graphs into a `model.Model`.
 2. A second child replays that model with the driver alone. That is the `proof`. It also tries the
-   faster items that `early_start` has proposed.
+   faster items that `batch_norms`, `early_start` and `direct_outputs` have proposed.
 3. The caller's process writes the file, with `model_file`.
 """

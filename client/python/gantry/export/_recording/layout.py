@@ -93,13 +93,21 @@ class Layout:
         self._model.sizes[size] = items
         self._model.scratch_bytes = max(self._model.scratch_bytes, scratch_bytes)
 
+    def reserve(self, size: int) -> Place:
+        """Gives a place of its own to weights whose bytes are not known yet."""
+        return self._append(bytes(size))
+
     def _store(self, data: bytes) -> Place:
         digest = hashlib.sha256(data).digest()
         if digest not in self._stored:
-            self._stored[digest] = Place(WEIGHTS, self._model.weights_bytes)
-            self._weights.writelines((data, bytes(_aligned(len(data)) - len(data))))
-            self._model.weights_bytes += _aligned(len(data))
+            self._stored[digest] = self._append(data)
         return self._stored[digest]
+
+    def _append(self, data: bytes) -> Place:
+        place = Place(WEIGHTS, self._model.weights_bytes)
+        self._weights.writelines((data, bytes(_aligned(len(data)) - len(data))))
+        self._model.weights_bytes += _aligned(len(data))
+        return place
 
 
 def _transfer_item(node: Transfer, to: Place, source: Place | None) -> Item:

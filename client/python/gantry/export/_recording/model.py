@@ -54,6 +54,14 @@ class FillItem(NamedTuple):
 Item = LaunchItem | CopyItem | FillItem
 
 
+class Derived(NamedTuple):
+    """Up to `size` bytes of the weights, which `item` computes from other weights."""
+
+    item: LaunchItem
+    place: Place
+    size: int
+
+
 class Origin(NamedTuple):
     """What a model was recorded on."""
 
@@ -97,4 +105,5 @@ class Recording:
     cases: dict[int, list[Case]] = field(default_factory=dict)  # By size.
     # By size, other lists of items that may be faster. The proof takes the fastest that is right.
     candidates: dict[int, list[list[Item]]] = field(default_factory=dict)
+    derived: list[Derived] = field(default_factory=list)  # Candidates need these. The proof computes them.
     seconds: dict[int, float] = field(default_factory=dict)  # By size. The proof measures them.

@@ -13,7 +13,7 @@ from ..._elements import STORED
 from .._call import ExportError
 from .checks import find_mismatch
 from .graph import Launch
-from .model import FIRST_PORT, SCRATCH, WEIGHTS, Case, CopyItem, FillItem, Item, Model, Place, Recording
+from .model import FIRST_PORT, SCRATCH, WEIGHTS, Case, CopyItem, FillItem, Item, Place, Recording
 
 # Bytes of this value make a NaN of every floating-point type.
 _POISON = 0xFF
@@ -52,10 +52,11 @@ class Device(Protocol):
 def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
     """Raises ExportError unless every size gives the answers of its cases.
 
-    It also puts the fastest candidate that gives those answers in the model, and notes the times.
+    It also writes the derived weights to `weights`, puts the fastest candidate that gives those answers in
+    the model, and notes the times.
     """
     model = recording.model
-    replay = _Replay(model, weights, device)
+    replay = _Replay(recording, weights, device)
     graphs = {}
     for size, cases in recording.cases.items():
         graphs[size] = replay.rehearse(size, model.sizes[size], cases[0])
@@ -87,12 +88,16 @@ def _time(*graphs: Pass) -> list[float]:
 class _Replay:
     """A model's buffers on a device."""
 
-    def __init__(self, model: Model, weights: BinaryIO, device: Device) -> None:
-        self._model = model
+    def __init__(self, recording: Recording, weights: BinaryIO, device: Device) -> None:
+        self._model = model = recording.model
         self._device = device
         self._bases = [device.allocate(size) for size in model.buffer_sizes()]
         for offset in range(0, model.weights_bytes, _PIECE_BYTES):
             device.write(self._bases[WEIGHTS] + offset, weights.read(_PIECE_BYTES))
+        for item, place, size in recording.derived:
+            self._run(item)
+            weights.seek(place.offset)
+            weights.write(device.read(self._address(place), size))
         device.protect(self._bases[WEIGHTS])
 
     def rehearse(self, size: int, items: list[Item], case: Case) -> Pass:

@@ -1,6 +1,7 @@
 """Captures a network at each size, tests its behaviour, and makes a model of it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from .._call import ExportError
 from . import checks
 from .addresses import TO, Located, locate
+from .batch_norms import BatchNorms
 from .direct_outputs import write_directly
 from .early_start import start_early
 from .graph import Launch, Span, Transfer
@@ -55,6 +57,7 @@ def record(
     model = Model(network.inputs, outputs, network.origin)
     recording = Recording(model)
     layout = Layout(model, weights)
+    batch_norms = BatchNorms(layout.reserve)
     sample = [each[:1] for each in network.example]
     sample_answers = {}
     for size in sorted(sizes):
@@ -71,20 +74,25 @@ def record(
         for case in recording.cases[size]:
             checks.check_telling(outputs, case)
         whole_outputs = [FIRST_PORT + len(network.inputs) + index for index in capture.whole_outputs]
-        recording.candidates[size] = _candidates(network, model.sizes[size], whole_outputs)
+        recording.candidates[size] = _candidates(
+            model.sizes[size],
+            batch_norms.fold,
+            partial(start_early, waiting_twin=network.waiting_twin),
+            partial(write_directly, whole_outputs=whole_outputs),
+        )
         sample_answers[size] = capture.run(repeat(sample, size))
 
+    recording.derived = list(batch_norms.derived.values())
     answer, model.tolerance = checks.choose_sample(outputs, sample_answers)
     model.sample = [each.tobytes() for each in sample] + answer
     return recording
 
 
-def _candidates(network: Network, items: list[Item], whole_outputs: list[int]) -> list[list[Item]]:
+def _candidates(items: list[Item], *changes: Callable[[list[Item]], list[Item]]) -> list[list[Item]]:
+    """Gives the items after each combination of the changes that makes a difference."""
     found = [items]
-    for each in items, start_early(items, network.waiting_twin):
-        for candidate in each, write_directly(each, whole_outputs):
-            if candidate not in found:
-                found.append(candidate)
+    for change in changes:
+        found += [changed for changed in map(change, found) if changed not in found]
     return found[1:]
 
 

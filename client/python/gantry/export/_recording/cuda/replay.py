@@ -175,7 +175,7 @@ def _compile(source: bytes, target: str) -> bytes:
 
 def _prove_in(folder: Path, gpu: int) -> None:
     recording = pickle.loads((folder / children.RECORDING).read_bytes())
-    with (folder / children.WEIGHTS).open("rb") as weights:
+    with (folder / children.WEIGHTS).open("r+b") as weights:
         prove(recording, weights, CudaDevice(gpu))
     (folder / children.RECORDING).write_bytes(pickle.dumps(recording))
 
