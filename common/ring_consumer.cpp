@@ -1,5 +1,7 @@
 #include "common/ring_consumer.h"
 
+#include <utility>
+
 #include "common/bytes.h"
 #include "common/check.h"
 #include "common/errors.h"
@@ -48,7 +50,9 @@ Status RingConsumer::take(std::uint64_t number, Request& request) const {
   }
   if ((request.flags & ~kAllBatchFlags) != 0)
     return invalid("malformed ring entry: flags {:#x}", request.flags);
-  request.assign(std::span(requests().data).subspan(offset, size));
+  const std::uint64_t held = std::exchange(request.number_, number);
+  request.repeats_ = held != 0 && held + 1 == number && slot.repeats.load(std::memory_order_relaxed) != 0;
+  if (!request.repeats_) request.assign(std::span(requests().data).subspan(offset, size));
   return {};
 }
 

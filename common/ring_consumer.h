@@ -19,9 +19,16 @@ class Request {
   TimePoint deadline = TimePoint::max();
 
   std::span<const std::byte> items() const { return std::as_bytes(std::span(words_)).first(size_); }
-  void assign(std::span<const std::byte> items);
+  // Whether the items are still those of the batch before.
+  bool repeats() const { return repeats_; }
 
  private:
+  friend class RingConsumer;
+
+  void assign(std::span<const std::byte> items);
+
+  std::uint64_t number_ = 0;  // Of the batch whose items these are, or 0.
+  bool repeats_ = false;
   std::vector<std::uint64_t> words_;
   std::size_t size_ = 0;
 };

@@ -75,6 +75,8 @@ struct alignas(kCacheLine) Slot {
   std::atomic<std::uint32_t> offset;
   std::atomic<std::uint32_t> size;
   std::atomic<std::uint32_t> flags;
+  // Not 0 if the items are those of the batch before, so that a consumer that has those need not read them.
+  std::atomic<std::uint32_t> repeats;
   std::atomic<std::int64_t> deadline;      // In nanoseconds of CLOCK_MONOTONIC, or 0 for none.
   std::atomic<std::int64_t> submitted_at;  // On the same clock. Only traces read it.
 };

@@ -19,13 +19,17 @@ constexpr std::size_t kWrapAfter = 256 << 10;
 constexpr std::size_t kWrapCallsAfter = kSlots * kCacheLine;
 static_assert(sizeof(CallItem) < kCacheLine);
 
-// A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache.
-void copy_changes(std::span<const std::byte> from, std::byte* to) {
+// A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache. This
+// gives whether any line has changed.
+bool copy_changes(std::span<const std::byte> from, std::byte* to) {
+  bool changed = false;
   for (std::size_t at = 0; (at = first_difference(from, {to, from.size()}, at)) < from.size();) {
     const std::size_t line = at / kCacheLine * kCacheLine;
     at = std::min(line + kCacheLine, from.size());
     copy_span(from.subspan(line, at - line), to + line);
+    changed = true;
   }
+  return changed;
 }
 
 // Gives the offset for a batch when the ring is empty. Batches that take turns each keep a place of their
@@ -78,7 +82,14 @@ bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t fl
   if (!offset) return false;
   GANTRY_CHECK(*offset + size <= sizeof(RequestArea::data));
   std::byte* place = requests().data.data() + *offset;
-  done >= submitted_ ? copy_changes(items, place) : void(copy_span(items, place));
+  bool repeats = false;
+  if (done >= submitted_) {
+    repeats =
+        !copy_changes(items, place) && *offset == offsets_[submitted_ % kSlots] && items.size() == last_size_;
+  } else {
+    copy_span(items, place);
+  }
+  last_size_ = items.size();
   head_ = *offset + size;
   ++submitted_;
   offsets_[submitted_ % kSlots] = *offset;
@@ -88,6 +99,7 @@ bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t fl
   slot.offset.store(*offset, std::memory_order_relaxed);
   slot.size.store(items.size(), std::memory_order_relaxed);
   slot.flags.store(flags, std::memory_order_relaxed);
+  slot.repeats.store(repeats ? 1 : 0, std::memory_order_relaxed);
   const std::chrono::nanoseconds due = std::max(deadline.time_since_epoch(), Duration(1));
   slot.deadline.store(deadline == TimePoint::max() ? 0 : due.count(), std::memory_order_relaxed);
   slot.submitted_at.store(submitted_at.time_since_epoch().count(), std::memory_order_relaxed);

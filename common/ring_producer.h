@@ -100,6 +100,7 @@ class RingProducer {
   std::uint64_t submitted_ = 0;
   std::uint64_t replies_read_ = 0;
   std::size_t head_ = 0;
+  std::size_t last_size_ = 0;  // Of the latest batch's items.
   std::array<std::uint32_t, kSlots> offsets_{};
   struct PlacedCall {
     std::uint64_t number;

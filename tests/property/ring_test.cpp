@@ -106,6 +106,26 @@ TEST(Rings, CallsThatOverlapKeepToTheStartOfTheAreaAndNeverLackRoom) {
   }
 }
 
+TEST(Rings, OnlyTheSameItemsAgainAreARepeat) {
+  Rings rings = Rings::create();
+  wire::Request request;
+  const auto repeats = [&](const std::string& items) {
+    EXPECT_TRUE(rings.producer.try_submit(bytes_of(items), 0, 0, rings.producer.submitted()));
+    EXPECT_TRUE(rings.consumer.take(rings.producer.submitted(), request).ok());
+    EXPECT_EQ(text_of(request.items()), items);
+    return request.repeats();
+  };
+  const std::string first(200, 'a');
+  EXPECT_FALSE(repeats(first));
+  EXPECT_TRUE(repeats(first));
+  EXPECT_FALSE(repeats(std::string(200, 'b')));
+  EXPECT_FALSE(repeats(first)) << "it lands on its own last copy, but another has come between";
+  EXPECT_FALSE(repeats(first.substr(1)));
+  EXPECT_FALSE(repeats(first.substr(2) + "c"));
+  request = {};
+  EXPECT_FALSE(repeats(first.substr(2) + "c")) << "a new worker has no batch before";
+}
+
 TEST(Rings, BatchesAndRepliesComeOutWholeAndInOrder) {
   Reached reached;
   for_each_seed(8, [&](Random& random) {

@@ -118,7 +118,8 @@ Executable& Planner::executable_for(Bytes batch, Purpose purpose, std::uint64_t 
   const Plan::Basis now = basis();
   Executable* found = executables.find([&](const Executable& each) {
     return each.batch.size() == batch.size() &&
-           (each.fixed_source == batch.data() || same_bytes(each.batch, batch, 0, batch.size()));
+           (each.batch.data() == batch.data() || each.fixed_source == batch.data() ||
+            same_bytes(each.batch, batch, 0, batch.size()));
   });
   if (found == nullptr && purpose == Purpose::kRun) {
     // Looking further back, or trying more often, would cost more than planning. A prepared batch must stay

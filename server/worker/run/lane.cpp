@@ -101,6 +101,7 @@ bool Lane::prepare_next_due() {
     any_due_ = executables_.find([](const Executable& each) { return each.due; }) != nullptr;
     return !any_due_;
   }
+  current_ = nullptr;  // Preparing can displace any spare executable.
   // A failed compile leaves the batch prepared, since the next reload may mend it.
   if (next->wait.has_failure()) {
     next->stop_waiting();
@@ -202,6 +203,7 @@ void Lane::take(TimePoint now) {
     request_.flags = 0;
     request_.deadline = TimePoint::max();
   }
+  if (!request_.repeats()) current_ = nullptr;
   state_ = State::kHeld;
   if (!must_hold()) admit(now);
   // The client reads this line while it spins, so it is written only when it changes.
@@ -249,7 +251,14 @@ void Lane::admit(TimePoint now) {
               "this batch did not run: it was queued behind batch {}, which was aborted or dropped", aborted),
         now);
   }
-  const std::span<const std::byte> batch = batch_named_ ? batch_named_(request_.items()) : request_.items();
+  std::span<const std::byte> batch = request_.items();
+  // The planner knows these two kinds of batch by their address. In a crowd, their bytes would have to come
+  // from main memory.
+  if (batch_named_) {
+    batch = batch_named_(batch);
+  } else if (current_ != nullptr) {
+    batch = current_->batch;
+  }
   current_ = &planner_.executable_for(batch, purpose_of(request_), started_ + 1, executables_);
   follow_plan(now);
 }

@@ -174,7 +174,7 @@ class Lane {
   Executables executables_;
   Planner planner_;
   Replay replay_;
-  // The batch that was taken last, and its executable. The next batch may overwrite that one.
+  // The batch that was taken last, and its executable, or null until the planner has seen those items.
   Executable* current_ = nullptr;
   wire::Request request_;
   Status malformed_;  // What was wrong with its slot, if anything.
