@@ -120,8 +120,8 @@ struct ReplyArea {
   std::atomic<std::uint32_t> consumer_asleep;
   // The most clients that have lately had work under way at one time. A client does not spin in a crowd.
   std::atomic<std::uint32_t> busy_clients;
-  // When the worker last woke for this client's tick, in nanoseconds of CLOCK_MONOTONIC. A recent time spares
-  // the client a system call to learn whether the daemon is still there.
+  // When the worker was last seen awake while this client had no work, in nanoseconds of CLOCK_MONOTONIC. A
+  // recent time spares the client a system call to learn whether the daemon is still there.
   std::atomic<std::int64_t> alive_at;
   alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
   // The batches that the client has prepared, kept by one worker for the next.

@@ -34,12 +34,16 @@ bool copy_changes(std::span<const std::byte> from, std::byte* to) {
 
 // Gives the offset for a batch when the ring is empty. Batches that take turns each keep a place of their
 // own, known by how the first item begins, so that each lands on its own last copy.
-std::size_t home_of(std::span<const std::byte> items, const RequestArea& area, std::uint64_t number) {
+// Each home has its own pages, which are slow to reach after a sleep, so that of the latest batch comes
+// first.
+std::size_t home_of(std::span<const std::byte> items, const RequestArea& area, std::uint64_t number,
+                    std::size_t latest) {
   constexpr std::size_t kHomes = 13;  // A prime, so that no cycle of batches keeps taking the same few.
   constexpr std::size_t kHomeBytes = 16 << 10;
   constexpr std::size_t kKeyBytes = sizeof(CopyItem);
   if (items.size() < kKeyBytes || items.size() >= kHomeBytes) return 0;
-  for (std::size_t home = 0; home < kHomes; ++home) {
+  for (std::size_t i = 0; i < kHomes; ++i) {
+    const std::size_t home = (latest / kHomeBytes + i) % kHomes;
     if (std::memcmp(&area.data[home * kHomeBytes], items.data(), kKeyBytes) == 0) return home * kHomeBytes;
   }
   return number % kHomes * kHomeBytes;
@@ -76,16 +80,16 @@ bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t fl
                               std::uint64_t done, TimePoint deadline, TimePoint submitted_at) {
   GANTRY_CHECK(items.size() <= kMaxBatchBytes);
   const std::size_t size = (items.size() / kCacheLine + 1) * kCacheLine;
+  const std::size_t latest = offsets_[submitted_ % kSlots];
   const auto offset = done >= submitted_
-                          ? home_of(items, requests(), submitted_)
+                          ? home_of(items, requests(), submitted_, latest)
                           : find_room(size, done, (flags & kCall) != 0 ? kWrapCallsAfter : kWrapAfter);
   if (!offset) return false;
   GANTRY_CHECK(*offset + size <= sizeof(RequestArea::data));
   std::byte* place = requests().data.data() + *offset;
   bool repeats = false;
   if (done >= submitted_) {
-    repeats =
-        !copy_changes(items, place) && *offset == offsets_[submitted_ % kSlots] && items.size() == last_size_;
+    repeats = !copy_changes(items, place) && *offset == latest && items.size() == last_size_;
   } else {
     copy_span(items, place);
   }

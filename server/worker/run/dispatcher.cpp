@@ -124,6 +124,9 @@ bool Dispatcher::serve_models(TimePoint& now) {
 Status Dispatcher::check_health(TimePoint now) {
   last_health_check_ = now;
   shared_.stats.heartbeat.add();
+  for (const Lane* lane : active_) {
+    if (!lane->busy() && now - lane->last_step >= kHealthEvery) lane->show_life(now);
+  }
   const auto stuck = std::ranges::find_if(active_, [&](const Lane* lane) {
     return lane->in_flight() && now - lane->last_active >= kHealthEvery;
   });

@@ -213,10 +213,14 @@ void Lane::take(TimePoint now) {
     told.store(busy, std::memory_order_relaxed);
 }
 
-// It goes the way of the latest batch again, up to the launch. That changes only counts of recent use.
-void Lane::warm_up(TimePoint now) {
+void Lane::show_life(TimePoint now) const {
   ring().state().alive_at.store(std::chrono::nanoseconds(now.time_since_epoch()).count(),
                                 std::memory_order_relaxed);
+}
+
+// It goes the way of the latest batch again, up to the launch. That changes only counts of recent use.
+void Lane::warm_up(TimePoint now) {
+  show_life(now);
   if (busy() || stopped_ || calls_models()) return;
   Executable* latest = executables_.find([](const Executable& /*each*/) { return true; });
   const bool repeats = latest != nullptr && latest->recording && planner_.is_current(latest->plan);

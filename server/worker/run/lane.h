@@ -65,6 +65,8 @@ class Lane {
   // Whether step() would take a new batch. With `hold_long_batches`, a lane whose last batch was long takes
   // none.
   bool has_request(bool hold_long_batches) const;
+  // Tells the client that the daemon is there; see ReplyArea::alive_at.
+  void show_life(TimePoint now) const;
   // Brings what the next request will probably need back into the CPU's caches, which a sleep has emptied.
   void warm_up(TimePoint now);
   // Whether the latest request was a call, whose work is a station's.
