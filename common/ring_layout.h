@@ -75,6 +75,8 @@ struct alignas(kCacheLine) Slot {
   std::atomic<std::uint32_t> offset;
   std::atomic<std::uint32_t> size;
   std::atomic<std::uint32_t> flags;
+  // Not 0 if the items are those of the batch before, so that a consumer that has those need not read them.
+  std::atomic<std::uint32_t> repeats;
   std::atomic<std::int64_t> deadline;      // In nanoseconds of CLOCK_MONOTONIC, or 0 for none.
   std::atomic<std::int64_t> submitted_at;  // On the same clock. Only traces read it.
 };
@@ -118,8 +120,8 @@ struct ReplyArea {
   std::atomic<std::uint32_t> consumer_asleep;
   // The most clients that have lately had work under way at one time. A client does not spin in a crowd.
   std::atomic<std::uint32_t> busy_clients;
-  // When the worker last woke for this client's tick, in nanoseconds of CLOCK_MONOTONIC. A recent time spares
-  // the client a system call to learn whether the daemon is still there.
+  // When the worker was last seen awake while this client had no work, in nanoseconds of CLOCK_MONOTONIC. A
+  // recent time spares the client a system call to learn whether the daemon is still there.
   std::atomic<std::int64_t> alive_at;
   alignas(kCacheLine) std::array<std::byte, 512 << 10> replies;
   // The batches that the client has prepared, kept by one worker for the next.

@@ -65,6 +65,8 @@ class Lane {
   // Whether step() would take a new batch. With `hold_long_batches`, a lane whose last batch was long takes
   // none.
   bool has_request(bool hold_long_batches) const;
+  // Tells the client that the daemon is there; see ReplyArea::alive_at.
+  void show_life(TimePoint now) const;
   // Brings what the next request will probably need back into the CPU's caches, which a sleep has emptied.
   void warm_up(TimePoint now);
   // Whether the latest request was a call, whose work is a station's.
@@ -174,7 +176,7 @@ class Lane {
   Executables executables_;
   Planner planner_;
   Replay replay_;
-  // The batch that was taken last, and its executable. The next batch may overwrite that one.
+  // The batch that was taken last, and its executable, or null until the planner has seen those items.
   Executable* current_ = nullptr;
   wire::Request request_;
   Status malformed_;  // What was wrong with its slot, if anything.
