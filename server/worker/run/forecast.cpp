@@ -40,7 +40,7 @@ void Rhythm::note_burst(TimePoint now) {
 }
 
 std::optional<Window> Rhythm::next(TimePoint now) const {
-  const Duration reach = jitter_ * 3 / 2 + kMargin;
+  const Duration reach = 2 * jitter_ + kMargin;
   for (int tick = 1; period_ != Duration() && tick <= 1 + kMostSkippedTicks; ++tick) {
     const TimePoint due = last_burst_ + tick * period_;
     if (now < due + reach) return Window{due - reach, due + reach};
