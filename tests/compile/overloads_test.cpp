@@ -24,6 +24,7 @@ constexpr const char* kOverloads = R"(
     __global__ void k(int*, Pair, double) BODY(6)
     __global__ void k(int*, Quad, double) BODY(7)
     __global__ void k(gantry::Tensor<const float, 2>) BODY(8)
+    __global__ void k(const float4*, float*) BODY(11)
     template <int N> __global__ void t(int*) BODY(9)
     template <int N> __global__ void t(int*, float) BODY(10)
     }
@@ -37,12 +38,15 @@ TEST_P(Declared, TheParametersChooseAmongOverloads) {
     int number;
     std::string symbol;
   };
-  const std::vector<Case> cases = {{"ns::k", {}, 0, "1kEv"},
-                                   {"ns::k", {"ptr<f32> a", "ptr<i32> b"}, 2, "1kEPKfPi"},
-                                   {"ns::k", {"ptr a", "i64 b"}, 4, "1kEPil"},
-                                   {"ns::k", {"ptr a", "bytes16 b", "f64 c"}, 7, "1kEPi4Quadd"},
-                                   {"ns::k", {"tensor<f32, 2> a"}, 8, "6TensorIKfLi2EEE"},
-                                   {"ns::t<N>", {"ptr a", "const i32 N", "f32 b"}, 10, "1tILi1EEEvPif"}};
+  const std::vector<Case> cases = {
+      {"ns::k", {}, 0, "1kEv"},
+      {"ns::k", {"ptr<f32> a", "ptr<i32> b"}, 2, "1kEPKfPi"},
+      {"ns::k", {"ptr a", "i64 b"}, 4, "1kEPil"},
+      {"ns::k", {"ptr a", "bytes16 b", "f64 c"}, 7, "1kEPi4Quadd"},
+      {"ns::k", {"tensor<f32, 2> a"}, 8, "6TensorIKfLi2EEE"},
+      {"ns::t<N>", {"ptr a", "const i32 N", "f32 b"}, 10, "1tILi1EEEvPif"},
+      {"ns::k (const float4*, float*)", {"ptr a", "ptr b"}, 11, "1kEPK6float4Pf"},
+      {"ns::t<(N)>(int*)", {"ptr a", "const i32 N"}, 9, "1tILi1EEEvPi"}};
   for (const Case& each : cases) {
     const auto image = must(build({.code = std::string("#include <cstdio>\n") + kOverloads,
                                    .params = each.params,
@@ -65,6 +69,33 @@ TEST_P(Declared, ParametersThatFitSeveralOverloadsOrNoneAreRefused) {
                                    IsRefused("what the pointers point to")));
   source.params = {"ptr a", "i16 b"};
   EXPECT_THAT(build(source), IsRefused("none of its overloads takes (ptr a, i16 b)"));
+}
+
+TEST_P(Declared, TypesThatEndTheEntryMustBeAnOverloadsAndFitTheDeclaration) {
+  Source source{.code = std::string("#include <cstdio>\n") + kOverloads,
+                .params = {"ptr<f32> a", "ptr<f32> b"}};
+  const std::pair<const char*, const char*> cases[] = {{"ns::k", "end the entry with the types of one"},
+                                                       {"ns::k(char*, float*)", "does not name exactly one"},
+                                                       {"ns::k(const int*, float*)", "declares 'ptr<f32> a'"},
+                                                       {"ns::k(float*;)", "is not a C++ name"},
+                                                       {"ns::k(float*))", "is not a C++ name"},
+                                                       {"(float*)", "is not a C++ name"}};
+  for (const auto& [entry, message] : cases) {
+    source.entry = entry;
+    EXPECT_THAT(build(source), IsRefused(message)) << entry;
+  }
+}
+
+TEST_P(Declared, TheKeywordsThatAHeaderForCRedefinesDoNotReachTheChecks) {
+  Source source{.code = R"(
+      __global__ void k(int* x) { *x = 1; }
+      __global__ void k(int* x, int by) { *x = by; }
+      #define auto __auto_type
+      #define constexpr const
+      #define inline static
+      #define static_assert(condition) _Static_assert(condition, ""))",
+                .params = {"ptr x", "i32 by"}};
+  EXPECT_OK(build(source));
 }
 
 TEST_P(Declared, ALauncherWithTheKernelsNameDoesNotHideIt) {

@@ -73,8 +73,10 @@ std::string explain_generated(const Diagnostic& first, const std::vector<Diagnos
         "entry '{}' does not name exactly one __global__ function of {}: {} ({}); {}", unit.entry, kUserPart,
         several ? "several of its overloads take" : "none of its overloads takes",
         fmt::join(unit.signature.declarations(), ", "),
-        several ? "declare what the pointers point to, as in 'ptr<f32> x', or give each kernel its own name"
-                : "declare the parameters of one, and give a template its arguments");
+        several
+            ? "declare what the pointers point to, as in 'ptr<f32> x', or end the entry with the types of "
+              "one, as in 'k(float4*, int)'"
+            : "declare the parameters of one, and give a template its arguments");
   }
   if (first.file == kVariablesPart && first.line - 1 < unit.variables.size()) {
     const std::string& name = std::next(unit.variables.begin(), static_cast<int>(first.line) - 1)->first;

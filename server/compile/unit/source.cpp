@@ -146,7 +146,7 @@ std::string name_entry(std::string_view address) {
 
 std::string begin_part(std::string_view name) { return fmt::format("\n#line 1 \"{}\"\n", name); }
 
-std::string surround_source(std::string_view code, std::string_view directives, std::string_view entry,
+std::string surround_source(std::string_view code, std::string_view directives, std::string_view address,
                             const Signature& signature, std::span<const std::uint64_t> values) {
   std::string text = begin_part(kPreludePart);
   for (const EmbeddedFile& file : prelude_files()) text += file.text;
@@ -156,7 +156,10 @@ std::string surround_source(std::string_view code, std::string_view directives, 
   text += begin_part(kUserPart);
   text += code;
   text += '\n' + begin_part(kEndPart) + "namespace gantry_end {}";
-  text += name_entry(fmt::format("&{}", entry));
+  // Headers that also serve C redefine these keywords, which the text after the source needs.
+  for (const char* keyword : {"auto", "constexpr", "inline", "static_assert"})
+    text += fmt::format("\n#undef {}", keyword);
+  text += name_entry(address);
   text += checks(signature);
   return text + begin_part(kEndPart) + "namespace gantry_end {}\n";
 }

@@ -34,8 +34,8 @@ inline constexpr std::string_view kCheckMark = "##";
 std::string begin_part(std::string_view name);
 
 // Puts the prelude, the hints and the constants before the code, and the checks of the declaration after it.
-// `values` is as in CompileRequest. The caller has checked that `entry` is safe to put into source.
-std::string surround_source(std::string_view code, std::string_view directives, std::string_view entry,
+// `values` is as in CompileRequest. The caller has checked that `address` is safe to put into source.
+std::string surround_source(std::string_view code, std::string_view directives, std::string_view address,
                             const Signature& signature, std::span<const std::uint64_t> values);
 
 // Gives the checks that each variable exists and is not const, to follow surround_source()'s text.

@@ -41,6 +41,22 @@ bool is_entry(std::string_view entry) {
          entry.find("/*") == std::string_view::npos;
 }
 
+// Gives an expression for the entry's address. An entry may end in the types of one overload's parameters.
+Result<std::string> address_of(std::string_view entry) {
+  std::size_t open = entry.size();
+  for (int depth = 0; entry.ends_with(')') && open > 0;) {
+    --open;
+    depth += static_cast<int>(entry[open] == ')') - static_cast<int>(entry[open] == '(');
+    if (depth == 0) break;
+  }
+  const std::string name = boost::trim_copy(std::string(entry.substr(0, open)));
+  const std::string_view types = entry.substr(open);
+  if (!is_entry(name) || !is_entry(fmt::format("list<{}>", types)))
+    return invalid("entry '{}' is not a C++ name such as 'scale' or 'ns::fill<float, TILE>'",
+                   quotable(entry));
+  return types.empty() ? '&' + name : fmt::format("static_cast<void (*){}>(&{})", types, name);
+}
+
 Status add_variables(const v1::KernelDefinition& kernel, Unit& unit) {
   for (const auto& [given, value] : kernel.variables()) {
     const std::string name = given.substr(given.starts_with("::") ? 2 : 0);
@@ -78,11 +94,8 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
   unit.scratch = scratch;
 
   unit.entry = boost::trim_copy(kernel.entry());
-  if (!is_entry(unit.entry)) {
-    return invalid("entry '{}' is not a C++ name such as 'scale' or 'ns::fill<float, TILE>'",
-                   quotable(unit.entry));
-  }
-  unit.address = '&' + unit.entry;
+  GANTRY_TRY(move_into(unit.address, address_of(unit.entry)));
+  unit.is_overloaded = unit.entry.ends_with(')');
   auto signature = signature_of(kernel);
   GANTRY_TRY(signature);
   unit.signature = std::move(signature).value();
@@ -98,7 +111,7 @@ Result<Unit> make_unit(const protocol::CompileRequest& request, const std::files
 
   const auto code = clean_source(kernel.code());
   if (!code.ok()) return within("the source", code.status());
-  unit.source = surround_source(*code, options->directives, unit.entry, unit.signature, values) +
+  unit.source = surround_source(*code, options->directives, unit.address, unit.signature, values) +
                 check_variables(unit.variables);
   return unit;
 }

@@ -29,7 +29,7 @@ struct Unit {
   std::string entry;
   // An expression for the entry's address, which is valid after `source`.
   std::string address;
-  // choose_overload() has been applied.
+  // `address` picks one overload, by the types that end the entry or through choose_overload().
   bool is_overloaded = false;
   // The value for each __constant__ variable, by a name that is safe to put into source.
   std::map<std::string, std::string> variables;
