@@ -36,7 +36,7 @@ class Samples : public CacheTest {
 INSTANTIATE_TEST_SUITE_P(, Samples, each_device(), ::testing::PrintToStringParamName());
 
 TEST_P(Samples, TheReadmesScalesItsInput) {
-#include "README_1.inc"
+#include "README_2.inc"
   EXPECT_OK(done);
   EXPECT_THAT(io.span(), Each(6));
 }
@@ -46,7 +46,7 @@ TEST_P(Samples, TheReadmesCallsAModel) {
   must(publish_dot(gpu, "go"));
   const std::array planes{1.F, 2.F};
   std::array<float, 1> policy{};
-#include "README_2.inc"
+#include "README_1.inc"
   EXPECT_OK(done);
   EXPECT_EQ(policy[0], 21);
 }
