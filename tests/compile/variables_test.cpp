@@ -72,6 +72,17 @@ TEST_P(Reached, AVariableCountsOnlyIfTheEntryReachesIt) {
   }
 }
 
+TEST_P(Reached, AnObjectOfTheHostsDoesNotCountAndIsNeverConstructed) {
+  if (GetParam() == "nvrtc") GTEST_SKIP() << "NVRTC takes no host code";
+  const auto image = must(build({R"(
+      #include <iostream>
+      struct Greeter { Greeter() { std::cout << "constructed"; } } greeter;
+      __global__ void k(int* x) { *x = 1; })",
+                                 {"ptr x"}}));
+  EXPECT_EQ(image.code().find("constructed"), std::string::npos);
+  EXPECT_EQ(image.code().find("ios_base"), std::string::npos);
+}
+
 constexpr const char* kConstants = R"(
     __constant__ char word[8], second[8];
     namespace ns { namespace { __constant__ double scalar = 1; } }

@@ -20,7 +20,6 @@
 namespace gantry::compile {
 namespace {
 
-constexpr std::string_view kSymbol = "gantry_kernel";
 // These limits are an H100's.
 constexpr std::uint64_t kMaxThreads = 1024;
 constexpr std::uint64_t kMaxStaticSharedBytes = 48 << 10;
@@ -77,6 +76,8 @@ std::vector<std::string> compile_arguments(const Unit& unit, const char* standar
   std::vector<std::string> words{
       "-c", "-xc++", unit.headers.source_folder / kSourceFile, "-o", "kernel.o", "-pipe", standard, "-O2",
       "-fPIC",
+      // The prelude has concepts, even as C++17.
+      "-fconcepts",
       // Device code takes these for granted.
       "-fno-strict-aliasing", "-fno-math-errno", "-fno-exceptions", "-fno-rtti", "-Wno-narrowing",
       "-fno-threadsafe-statics", "-fno-extern-tls-init",
@@ -84,7 +85,8 @@ std::vector<std::string> compile_arguments(const Unit& unit, const char* standar
       "-ffp-contract=off",
       // Variants share nothing, and can be unloaded.
       "-fno-gnu-unique", "-fvisibility=hidden",
-      // The object file holds what the entry reaches, with each variable as it was declared.
+      // The object file holds what the entry and static constructors reach, with each variable as it was
+      // declared.
       "-fwhole-program", "-ffunction-sections", "-fdata-sections", "-fno-ipa-reference-addressable",
       // A large frame hits its fiber's guard page.
       "-fstack-clash-protection", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
@@ -105,11 +107,12 @@ std::string whole_source(const Unit& unit) {
       "extern \"C\" [[gnu::externally_visible, gnu::visibility(\"default\")]] const gantry_host::Kernel {} = "
       "gantry_host::kExported<({})>;\n",
       begin_part("<command-line>") + macro_directives(unit.options), unit.source, begin_part(kEntryPart),
-      kSymbol, unit.address);
+      kKernelSymbol, unit.address);
   // A variable that gets a value stays in the object file, to be checked even if the entry ignores it.
   int count = 0;
   for (const auto& [name, value] : unit.variables)
-    text += fmt::format("[[gnu::used]] static auto* const gantry_variable{} = &::{};\n", count++, name);
+    text +=
+        fmt::format("extern \"C\" [[gnu::used]] auto* const {}{} = &::{};\n", kKeptVariable, count++, name);
   return text;
 }
 
@@ -166,7 +169,7 @@ Status set_constants(const Unit& unit, const ObjectFacts& facts, std::string& ob
     if (variable->size != value.size()) return refuse_value_of_size(name, variable->size, value.size());
     set_constant(object, *variable, value);
   }
-  return unit.variables.empty() ? Status() : write_file(unit.scratch / "kernel.o", object);
+  return {};
 }
 
 // Defines gantry_host::Facts, and gives all `extern __shared__` arrays one address.
@@ -187,7 +190,7 @@ std::string linked_assembly(const ObjectFacts& facts) {
 
 Result<protocol::Image> compile_for_host(const Unit& unit) {
   protocol::Image image;
-  image.set_symbol(std::string(kSymbol));
+  image.set_symbol(std::string(kKernelSymbol));
   image.set_source(whole_source(unit));
   GANTRY_TRY(write_own_headers(unit));
   GANTRY_TRY(write_file(unit.scratch / unit.headers.source_folder / kSourceFile, image.source()));
@@ -203,11 +206,13 @@ Result<protocol::Image> compile_for_host(const Unit& unit) {
   GANTRY_TRY(facts);
   GANTRY_TRY(set_constants(unit, *facts, *object));
   GANTRY_TRY(check(unit, *facts));
+  drop_constructors(*object, *facts);
+  GANTRY_TRY(write_file(unit.scratch / "kernel.o", *object));
 
   GANTRY_TRY(write_file(unit.scratch / "facts.s", linked_assembly(*facts)));
-  GANTRY_TRY(
-      run_step(unit, {"-shared", "-o", "kernel.so", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,--as-needed",
-                      "-Wa,--noexecstack", "kernel.o", "facts.s", "-lm", "-lc", "-lgcc"}));
+  GANTRY_TRY(run_step(unit, {"-shared", "-o", "kernel.so", "-nostdlib",
+                             "-Wl,-z,defs,-z,noexecstack,--as-needed,--gc-sections", "-Wa,--noexecstack",
+                             "kernel.o", "facts.s", "-lm", "-lc", "-lgcc"}));
   auto code = read_file(unit.scratch / "kernel.so");
   GANTRY_TRY(code);
   image.set_code(std::move(code).value());

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <boost/core/demangle.hpp>
+#include <cstddef>
+#include <map>
+#include <set>
 #include <stdexcept>
 
 #include "common/errors.h"
@@ -38,14 +41,45 @@ class ObjectFile {
     ObjectFacts facts;
     for (const Elf64_Shdr& table : sections_) {
       if (table.sh_type != SHT_SYMTAB) continue;
-      for (const Elf64_Sym& symbol : records<Elf64_Sym>(contents(table))) {
-        note(symbol, text(table.sh_link, symbol.st_name), facts);
+      const auto symbols = records<Elf64_Sym>(contents(table));
+      const std::set<std::size_t> reached = reached_sections(symbols, table.sh_link);
+      for (const Elf64_Sym& symbol : symbols) {
+        if (symbol.st_shndx == SHN_UNDEF || reached.contains(symbol.st_shndx))
+          note(symbol, text(table.sh_link, symbol.st_name), facts);
       }
+    }
+    for (std::size_t i = 0; i < sections_.size(); ++i) {
+      if (sections_[i].sh_type == SHT_INIT_ARRAY)
+        facts.constructor_lists.push_back(header_.e_shoff + i * sizeof(Elf64_Shdr));
     }
     return facts;
   }
 
  private:
+  // Follows relocations from the roots. `names` is the section that holds the symbols' names.
+  std::set<std::size_t> reached_sections(const std::vector<Elf64_Sym>& symbols, std::size_t names) const {
+    std::multimap<std::size_t, std::size_t> references;
+    for (const Elf64_Shdr& table : sections_) {
+      if (table.sh_type != SHT_RELA) continue;
+      for (const Elf64_Rela& relocation : records<Elf64_Rela>(contents(table)))
+        references.emplace(table.sh_info, symbols.at(ELF64_R_SYM(relocation.r_info)).st_shndx);
+    }
+    std::vector<std::size_t> pending;
+    for (const Elf64_Sym& symbol : symbols) {
+      const std::string name = text(names, symbol.st_name);
+      if (name == kKernelSymbol || name.starts_with(kKeptVariable)) pending.push_back(symbol.st_shndx);
+    }
+    std::set<std::size_t> reached;
+    while (!pending.empty()) {
+      const std::size_t section = pending.back();
+      pending.pop_back();
+      if (!reached.insert(section).second) continue;
+      for (auto [each, end] = references.equal_range(section); each != end; ++each)
+        pending.push_back(each->second);
+    }
+    return reached;
+  }
+
   std::string_view contents(const Elf64_Shdr& section) const {
     return bytes_.substr(section.sh_offset, section.sh_size);
   }
@@ -122,6 +156,14 @@ void set_constant(std::string& object, const ConstantVariable& variable, std::st
   // A relocation of all zeros does nothing, on every architecture.
   for (const std::uint64_t at : variable.relocations)
     object.replace(at, sizeof(Elf64_Rela), sizeof(Elf64_Rela), '\0');
+}
+
+void drop_constructors(std::string& object, const ObjectFacts& facts) {
+  constexpr Elf64_Xword kFlags = SHF_EXCLUDE;
+  for (const std::uint64_t header : facts.constructor_lists) {
+    object.replace(header + offsetof(Elf64_Shdr, sh_flags), sizeof kFlags,
+                   reinterpret_cast<const char*>(&kFlags), sizeof kFlags);
+  }
 }
 
 }  // namespace gantry::compile

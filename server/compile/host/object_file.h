@@ -1,5 +1,5 @@
-// Reads what the object file of a host compile says of its kernel. That file holds only what the entry can
-// reach, with each function and variable in a section of its own. The functions are pure.
+// Reads what the object file of a host compile says of its kernel. That file has each function and
+// variable in a section of its own, and only those that the roots reach count. The functions are pure.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,10 @@
 #include "gantry/status.h"
 
 namespace gantry::compile {
+
+// The roots are the symbol that exports the entry, and those that start with kKeptVariable.
+inline constexpr std::string_view kKernelSymbol = "gantry_kernel";
+inline constexpr std::string_view kKeptVariable = "gantry_variable";
 
 // A __constant__ variable that is not const.
 struct ConstantVariable {
@@ -35,11 +39,16 @@ struct ObjectFacts {
   // The variables that a kernel could change, named as source would name them.
   std::vector<std::string> mutable_variables{};
   std::vector<ConstantVariable> constants{};
+  // Where the header of each section that lists static constructors lies in the file.
+  std::vector<std::uint64_t> constructor_lists{};
 };
 
 Result<ObjectFacts> inspect_object(std::string_view bytes);
 
 // Replaces the initial value of a variable that inspect_object() found in `object` with one of its size.
 void set_constant(std::string& object, const ConstantVariable& variable, std::string_view value);
+
+// Makes the linker leave out the static constructors, such as that of <iostream>. They are host code.
+void drop_constructors(std::string& object, const ObjectFacts& facts);
 
 }  // namespace gantry::compile
