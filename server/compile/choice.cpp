@@ -88,11 +88,11 @@ bool may_be_a_system_name(std::string_view name) {
 
 // Whether nvcc would refuse the same line, so that asking it would only make the user wait.
 bool is_plain_mistake(const Diagnostic& error, const Unit& unit) {
-  if (is_about_missing_feature(error)) return true;
   for (const char* macro : {"__CUDACC_RTC__", "__NVCC__", "__GNUC__", "__linux", "__x86_64__", "__aarch64__",
                             "CUDART_VERSION", "namespace std"}) {
     if (mentions(unit, macro)) return false;
   }
+  if (is_about_missing_feature(error)) return true;
   // Among the declaration's checks, only a struct's size can depend on the compiler, and it seldom does.
   if (error.file == kChecksPart || error.file == kEndPart || error.file == kVariablesPart) return true;
   constexpr std::string_view kUndefined = "identifier \"";
@@ -101,7 +101,9 @@ bool is_plain_mistake(const Diagnostic& error, const Unit& unit) {
   if (std::ranges::any_of(error.text, [](unsigned char byte) { return byte > 0x7f; })) return false;
   if (message.starts_with(kUndefined) && message.ends_with("is undefined")) {
     const std::string_view name = message.substr(kUndefined.size(), message.rfind('"') - kUndefined.size());
-    return error.file == kEntryPart || (!line.empty() && !may_be_a_system_name(name));
+    // A function that is also the host's may name any function of the C library.
+    return error.file == kEntryPart ||
+           (!line.empty() && !may_be_a_system_name(name) && !mentions(unit, "__host__"));
   }
   return !line.empty() && message == "expected a \";\"" && !holds_any(line, {"CU", "__attribute", "__ext"});
 }
@@ -129,6 +131,15 @@ Compiled nvcc_in_place_of_nvrtc(const Unit& unit) {
 
 Compiled nvcc_by_request(const Unit& unit) { return compile_with_nvcc(unit, unit.headers.first_folders()); }
 
+// Whether nvcc refuses the same line as NVRTC, or stops earlier at a name that NVRTC has without #include.
+bool is_nvrtcs_to_report(const Diagnostic& error, const Status& from_nvcc) {
+  return std::ranges::any_of(errors_in(from_nvcc.message()), [&](const Diagnostic& other) {
+    if (other.file != error.file || error.message.starts_with(kHostCode)) return false;
+    return other.line == error.line ? other.message == error.message
+                                    : other.line < error.line && other.message.ends_with("is undefined");
+  });
+}
+
 Compiled with_either(Unit& unit) {
   Compiled by_nvrtc = with_overloads(compile_for_gpu, unit);
   const auto error = first_error(by_nvrtc);
@@ -141,12 +152,9 @@ Compiled with_either(Unit& unit) {
   }
   Compiled by_nvcc = with_overloads(nvcc_in_place_of_nvrtc, unit);
   if (by_nvcc.ok()) return chosen(std::move(by_nvcc), "nvcc", why_not_nvrtc(*error));
-  // If both refuse one line, nvcc's other errors may only be about names that NVRTC has without #include.
-  const bool agree = std::ranges::any_of(errors_in(by_nvcc.status().message()), [&](const Diagnostic& other) {
-    return other.file == error->file && other.line == error->line && other.message == error->message;
-  });
-  return agree ? with_cxx20_blamed(compile_for_gpu, unit, std::move(by_nvrtc))
-               : with_cxx20_blamed(nvcc_in_place_of_nvrtc, unit, std::move(by_nvcc));
+  return is_nvrtcs_to_report(*error, by_nvcc.status())
+             ? with_cxx20_blamed(compile_for_gpu, unit, std::move(by_nvrtc))
+             : with_cxx20_blamed(nvcc_in_place_of_nvrtc, unit, std::move(by_nvcc));
 }
 
 }  // namespace

@@ -70,15 +70,21 @@ TEST_P(Commands, ExplainNamesTheParameterAndTheOverride) {
   EXPECT_EQ(output_of({"explain", "echo_hints"}), "echo_hints: 0 misses\n");
   const auto out = must(client.buffer<int>(2));
   for (const int n : {32, 4, 64, 12}) launch(client, kernel, out, nullptr, n);
+  const char* compiler = on_gpu() ? "NVRTC" : "g++";
+  const char* reason =
+      on_gpu() ? "the kernel names no compiler, and NVRTC takes it" : "the device is the CPU";
   EXPECT_EQ(output_of({"explain", "echo_hints"}),
             "echo_hints: 2 misses\n"
             "  the handle's first launch\n"
-            "  n: 16 → 4 (to stop it: \"hints\": {\"n\": 4})\n");
-  EXPECT_EQ(Json::parse(output_of({"explain", "echo_hints", "--json"})), Json::parse(R"({
+            "  n: 16 → 4 (to stop it: \"hints\": {\"n\": 4})\n" +
+                fmt::format("compiled by {}, because {}\n", compiler, reason));
+  Json expected = Json::parse(R"({
     "kernel": "echo_hints", "total_misses": 2, "storm_parameter": null, "pdl_drops": [],
     "misses": [{"cause": "first_launch", "changes": [], "uncached": true},
                {"cause": "new_values", "uncached": true,
-                "changes": [{"parameter": "n", "from": "16", "to": "4", "override": 4}]}]})"));
+                "changes": [{"parameter": "n", "from": "16", "to": "4", "override": 4}]}]})");
+  expected["compilers"].push_back({{"compiler", compiler}, {"reason", reason}});
+  EXPECT_EQ(Json::parse(output_of({"explain", "echo_hints", "--json"})), expected);
 }
 
 TEST_P(Commands, ExplainSaysWhyPdlWasDropped) {

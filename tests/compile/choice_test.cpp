@@ -69,6 +69,9 @@ TEST_F(Choice, WhatNvrtcCannotTakeGoesToNvccWithTheReason) {
        "NVRTC refuses line 3: argument of type \"long *\""},
       {"__global__ void k(long* x) { const int höhe = 4; *x = höhe; }", "unrecognized token"},
       {"__global__ void k(long* x) { *x = RAND_MAX; }", "\"RAND_MAX\" is undefined"},
+      {"__host__ __device__ inline void die() { abort(); }\n__global__ void k(long*) {}",
+       "\"abort\" is undefined"},
+      {"#ifndef __linux__\ntexture<float, 1> old;\n#endif\n__global__ void k(long*) {}", "refuses line 2"},
       {"#ifdef __NVCC__\n#ifndef __CUDACC_RTC__\n__global__ void k(long*) {}\n#endif\n#endif",
        "the declaration"}};
   for (const auto& [code, reason] : cases) {
@@ -81,6 +84,13 @@ TEST_F(Choice, WhatNvrtcCannotTakeGoesToNvccWithTheReason) {
         Code::kInvalidArgument);
     EXPECT_FALSE(nvcc_ran());
   }
+}
+
+TEST_F(Choice, ALauncherIsHostCodeEvenPastTheMostErrorsThatNvrtcReports) {
+  std::string code;
+  for (int i = 0; i < 150; ++i) code += fmt::format("constexpr int unmarked{}() {{ return 1; }}\n", i);
+  const auto image = must(build({code + "__global__ void k() {}\nvoid start() { k<<<1, 1>>>(); }"}));
+  EXPECT_THAT(image.choice().reason(), HasSubstr("line 152 is host code"));
 }
 
 TEST_F(Choice, APlainMistakeIsReportedWithoutNvcc) {

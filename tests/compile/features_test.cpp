@@ -38,19 +38,19 @@ TEST_P(Features, ALaunchFromTheDeviceIsRefusedWithoutAdviceOnLinking) {
 
 TEST_P(Features, ACallOfTheRuntimeFromTheDeviceIsRefused) {
   if (GetParam() != "nvcc") GTEST_SKIP() << "only nvcc declares the runtime";
-  EXPECT_THAT(build({"__global__ void k(void** x) { cudaMalloc(x, 4); }", {"ptr x"}}),
+  EXPECT_THAT(build({"__global__ void k(void** x) { cudaFree(x); }", {"ptr x"}}),
               IsRefused("call the CUDA runtime"));
 }
 
 TEST_P(Features, AFileThatOnlyCxx20BreaksIsToldTheOptionThatCuresIt) {
-  Source source{"__global__ void k(int* x) { const int concept = 1; *x = concept; }", {"ptr x"}};
+  Source source{"__global__ void k(int* x) { const int constinit = 1; *x = constinit; }", {"ptr x"}};
   EXPECT_THAT(build(source),
               AllOf(IsRefused("mine.cu:1:"), IsRefused("only as C++20"), IsRefused("-std=c++17")));
   for (const char* option : {"-std=c++17", "--std=c++11"}) {
     source.options = {option};
     EXPECT_OK(build(source));
   }
-  EXPECT_THAT(build({"__global__ void k(int* x) { *x = concept; }", {"ptr x"}}),
+  EXPECT_THAT(build({"__global__ void k(int* x) { *x = constinit; }", {"ptr x"}}),
               AllOf(IsRefused("mine.cu:1:"), Not(IsRefused("C++20"))));
 }
 

@@ -31,8 +31,9 @@ TEST(Unit, NamesTheEncodingThatItCannotRead) {
 }
 
 TEST(Unit, AnEntryCannotCarrySource) {
-  for (const char* entry : {"", "k; int x", "k)>; using y = A<decltype(&k", "k\n#include <x>", "k<1>//>",
-                            "k</*>", "k<\"a\">", "k<[]{}>", "k<%>", "k<1), (2>", "k()"}) {
+  for (const char* entry :
+       {"", "k; int x", "k)>; using y = A<decltype(&k", "k\n#include <x>", "k<1>//>", "k</*>", "k<\"a\">",
+        "k<[]{}>", "k<%>", "k<1), (2>", "k()()", "k(int) + (1)", "k([]{})"}) {
     EXPECT_THAT(unit_of({.code = "", .entry = entry}), IsRefused("is not a C++ name")) << entry;
   }
   EXPECT_OK(unit_of({.code = "", .entry = " ::ns::k<unsigned int*, (N + 1) / 2, A<-1>> "}));

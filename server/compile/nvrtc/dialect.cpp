@@ -103,12 +103,17 @@ std::string Dialect::prelude() const {
 }
 
 Status Dialect::learn_from(const std::string& log) {
+  // Once unmarked functions count as device code, a launcher of the host's looks like a launch from the
+  // device.
+  const bool hides_launchers = defaults_to_device;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with(' ')) continue;
     if (const auto type = quoted_after(line, "invalid redeclaration of type name"); !type.empty())
       own_types.emplace(type);
-    if (!contains(line, "not allowed in JIT mode") &&
+    // NVRTC goes on to call a texture reference a variable of the host's.
+    if (contains(line, "error: texture is not") || contains(line, "error: surface is not")) return {};
+    if (!contains(line, "not allowed in JIT mode") && !(hides_launchers && contains(line, "kernel launch")) &&
         std::ranges::count(kHostHeaders, quoted_after(line, "cannot open source file")) == 0) {
       continue;
     }
