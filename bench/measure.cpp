@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <random>
 #include <thread>
 
 #include "common/errors.h"
@@ -25,12 +26,18 @@ struct Record {
   std::vector<double> launcher;  // One for each block.
 };
 
+// The daemon would foresee runs that came at a steady period.
+void pause_irregularly(Duration mean) {
+  static std::minstd_rand random;
+  std::this_thread::sleep_for(mean * std::uniform_real_distribution(0.5, 1.5)(random));
+}
+
 Status run_in_turn(const Contender& contender, std::vector<Record>& records, Duration length,
                    Duration pause) {
   const auto end = Clock::now() + length;
   do {
     for (std::size_t i = 0; i < records.size(); ++i) {
-      std::this_thread::sleep_for(pause);
+      if (pause != Duration()) pause_irregularly(pause);
       if (contender.refresh) contender.refresh(i);
       GANTRY_TRY(records[i].samples.add_run(contender, i, Clock::now()));
     }

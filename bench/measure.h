@@ -45,7 +45,7 @@ struct Schedule {
   int rounds;
   // Of each contender in each round. Every case is timed at least once.
   std::chrono::milliseconds warm_up, block;
-  // Of idleness, before each timed run.
+  // The mean idleness before each timed run.
   std::chrono::milliseconds pause{};
 };
 

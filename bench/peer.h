@@ -35,6 +35,11 @@ class Peer {
   std::string unheard_;
 };
 
+// Gives a line from each peer from `first` up to `end`, or the first error. It drops those that fail to
+// speak.
+Result<std::vector<std::string>> hear_each(std::vector<Peer>& peers, std::size_t first, std::size_t end,
+                                           TimePoint deadline);
+
 // For the peer's side.
 void print_line(const std::string& line);
 void print_timing(const Timing& timing);

@@ -55,7 +55,7 @@ Status Callers::grow_to(std::size_t count, Duration limit) {
     started = peer.status();
     if (peer.ok()) peers_.push_back(std::move(peer).value());
   }
-  GANTRY_TRY(within("starting callers", hear_each(before, peers_.size(), deadline).status()));
+  GANTRY_TRY(within("starting callers", hear_each(peers_, before, peers_.size(), deadline).status()));
   return started;
 }
 
@@ -84,7 +84,7 @@ Result<CallFigures> Callers::measure(const std::string& name, const CallRun& run
   const double callers_cpus = (cpu_time(run.callers) - callers_before) / passed;
   if (run.meanwhile) tell("stop");
 
-  const auto lines = hear_each(0, run.callers, Clock::now() + bench_.limit(3s));
+  const auto lines = hear_each(peers_, 0, run.callers, Clock::now() + bench_.limit(3s));
   GANTRY_TRY(event);
   GANTRY_TRY(lines);
   auto figures = sum_up_calls(name, *lines, start, run.rows);
@@ -98,23 +98,6 @@ Duration Callers::cpu_time(std::size_t count) const {
   Duration sum{};
   for (const Peer& peer : std::span(peers_).first(count)) sum += proc::cpu_time(peer.pid());
   return sum;
-}
-
-Result<std::vector<std::string>> Callers::hear_each(std::size_t first, std::size_t end, TimePoint deadline) {
-  std::vector<std::string> lines;
-  std::vector<Peer> kept;
-  Status failure;
-  for (std::size_t i = 0; i < peers_.size(); ++i) {
-    if (i >= first && i < end) {
-      const Status heard = move_into(lines.emplace_back(), peers_[i].hear(deadline));
-      if (failure.ok()) failure = heard;
-      if (!heard.ok()) continue;
-    }
-    kept.push_back(std::move(peers_[i]));
-  }
-  peers_ = std::move(kept);
-  GANTRY_TRY(failure);
-  return lines;
 }
 
 }  // namespace gantry::bench

@@ -61,8 +61,6 @@ class Callers {
 
  private:
   Duration cpu_time(std::size_t count) const;
-  // Gives a line from each caller from `first` up to `end`, or the first error.
-  Result<std::vector<std::string>> hear_each(std::size_t first, std::size_t end, TimePoint deadline);
 
   const Bench& bench_;
   std::vector<std::string> command_;

@@ -106,21 +106,7 @@ Result<Timing> Tenants::run(const std::string& name, const Traffic& traffic, Wai
 }
 
 Result<std::vector<std::string>> Tenants::hear_each(std::size_t first, std::size_t end, Duration limit) {
-  const TimePoint deadline = Clock::now() + bench_.limit(limit);
-  std::vector<std::string> lines;
-  std::vector<Peer> kept;
-  Status failure;
-  for (std::size_t i = 0; i < peers_.size(); ++i) {
-    if (i >= first && i < end) {
-      const Status heard = move_into(lines.emplace_back(), peers_[i].hear(deadline));
-      if (failure.ok()) failure = heard;
-      if (!heard.ok()) continue;
-    }
-    kept.push_back(std::move(peers_[i]));
-  }
-  peers_ = std::move(kept);
-  GANTRY_TRY(failure);
-  return lines;
+  return bench::hear_each(peers_, first, end, Clock::now() + bench_.limit(limit));
 }
 
 }  // namespace gantry::bench

@@ -84,7 +84,7 @@ TEST(Lane, PdlIsKeptOnlyForAKernelThatOrdersItselfAfterAnotherOfItsBatch) {
   });
 }
 
-TEST(Lane, ABatchThatComesAgainWithChangesRunsAsWrittenWhileHandlesAreAdded) {
+TEST(Lane, ABatchThatComesAgainWithChangesRunsAsWrittenAmidWarmUpsAndNewHandles) {
   for_each_seed(10, [](Random& random) {
     Rig rig(100, true);
     Rig::Client& client = add_client(rig);
@@ -105,7 +105,9 @@ TEST(Lane, ABatchThatComesAgainWithChangesRunsAsWrittenWhileHandlesAreAdded) {
       wire::BatchWriter writer;
       for (const Written& launch : written) add_launch(writer, kPlain, launch.first).grid.x = launch.second;
       given.clear();
+      if (random.one_in(3)) client.lane->warm_up(Clock::now());
       client.submit(writer.bytes());
+      if (random.one_in(3)) client.lane->warm_up(Clock::now());
       finish(rig, client);
       EXPECT_EQ(given, written);
     }
