@@ -68,7 +68,7 @@ Status run_dispatch(const Bench& bench) {
   GANTRY_TRY(drivers);
   std::vector<double> nanoseconds;
   std::map<std::string, std::vector<double>> ratios;
-  for (int turn = 0; turn < (bench.direct != nullptr && !bench.quick ? 6 : 2); ++turn) {
+  for (int turn = 0; turn < (bench.direct != nullptr && !bench.quick ? 16 : 2); ++turn) {
     const auto timings = race_new_daemon(bench, *drivers, turn % 2 == 1);
     GANTRY_TRY(timings);
     if (turn == 0) bench.report.add_timings(*timings);

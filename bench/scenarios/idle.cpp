@@ -26,7 +26,7 @@ Status time_idleness(const Bench& bench) {
   }
   GANTRY_TRY(await_standby(*daemon));
   // What follows the clients' arrival and the standby's start is not idleness.
-  std::this_thread::sleep_for(bench.span(1s));
+  std::this_thread::sleep_for(bench.span(1500ms));
 
   const std::vector<pid_t> family = proc::family_of(daemon->process().pid());
   const proc::CpuMeter supervisor({daemon->process().pid()});

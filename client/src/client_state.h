@@ -49,6 +49,8 @@ class ClientState {
       : options_(options), patience_(options.spin, usable_cpus()) {}
   virtual ~ClientState() = default;
 
+  // Whether the client's threads should leave the CPUs to a crowd; see Patience.
+  bool yields_to_crowd() const { return connection_.ok() && patience_.yields(busy_clients()); }
   // Whether this process is a child of the one that connected.
   bool inherited() const { return home_.is_left(); }
 
@@ -120,6 +122,8 @@ class ClientState {
   virtual void look_for_loss() = 0;
   // A time at which the daemon is known to have been there. It is asked only while the connection is good.
   virtual TimePoint daemon_seen() const { return {}; }
+  // The daemon's latest count. It is asked only while the connection is good.
+  virtual std::uint32_t busy_clients() const = 0;
   // Sends one request and waits for its response. An error means that the connection is lost.
   virtual Result<v1::AttachResponse> exchange(const v1::AttachRequest& request, Descriptors* descriptors) = 0;
   // Sends batch submitted() + 1, waiting for room if it must.

@@ -46,6 +46,7 @@ class GrpcClientState final : public ClientState {
   }
 
   int transport_descriptor() override { return stream_->descriptor(); }
+  std::uint32_t busy_clients() const override { return busy_clients_; }
 
   void look_for_loss() override {
     while (connection().ok() && receive()) {

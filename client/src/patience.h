@@ -21,8 +21,10 @@ class Patience {
   bool in_a_crowd(unsigned busy_clients) const { return is_crowd(busy_clients, cpus_); }
   // Whether a wait that has lasted so long should go on spinning.
   bool spins(Duration waited, unsigned busy_clients) const {
-    return waited < longest_ && !(adapts_ && (long_waits_ == kLongInARow || in_a_crowd(busy_clients)));
+    return waited < longest_ && !(adapts_ && long_waits_ == kLongInARow) && !yields(busy_clients);
   }
+  // Whether none of the client's threads should spin.
+  bool yields(unsigned busy_clients) const { return adapts_ && in_a_crowd(busy_clients); }
   // Notes how long a wait for the device's work took to succeed.
   void note_wait(Duration waited) {
     long_waits_ = waited > longest_ ? std::min(long_waits_ + 1, kLongInARow) : 0;

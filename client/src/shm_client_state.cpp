@@ -74,6 +74,7 @@ class ShmClientState final : public ClientState {
   }
 
   TimePoint daemon_seen() const override { return ring_->alive_at(); }
+  std::uint32_t busy_clients() const override { return ring_->busy_clients(); }
 
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
     return push(
@@ -102,11 +103,11 @@ class ShmClientState final : public ClientState {
     constexpr Duration kNap = std::chrono::milliseconds(100);
     TimePoint nap_end = began + kNap;
     for (TimePoint now = began;; now = Clock::now()) {
-      const std::uint32_t busy_clients = ring_->busy_clients();
-      const bool spins = now < deadline && patience().spins(now - began, busy_clients);
+      const std::uint32_t busy = busy_clients();
+      const bool spins = now < deadline && patience().spins(now - began, busy);
       if (spins) {
         relax();
-      } else if (now >= deadline || !(is_call(number) || patience().in_a_crowd(busy_clients))) {
+      } else if (now >= deadline || !(is_call(number) || patience().in_a_crowd(busy))) {
         if (!sleep_on_doorbell(number, now, deadline)) return;
       } else if (now < nap_end) {
         ring_->sleep_until_done(number, std::min(deadline, nap_end));

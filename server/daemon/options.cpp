@@ -245,7 +245,7 @@ void add_tuning(CLI::App& app, supervisor::Settings& settings) {
   add_size(app, "--device-stack-bytes", settings.device_stack_bytes,
            "Bytes of stack for each thread on a GPU, for recursion; 0 keeps CUDA's 1KiB");
   add_time(app, "--spin-us", settings.spin, 0,
-           "How long the daemon spins after work before it sleeps. Unless it is set, the daemon follows the "
+           "How long the daemon spins after work before it sleeps. Unless it is set, workers follow the "
            "traffic")
       ->each([&settings](const std::string& /*time*/) { settings.spin_is_given = true; });
   app.add_option("--pin-worker", settings.pin_cpus,

@@ -5,6 +5,9 @@ namespace {
 
 // The period of tick(), which is also the precision of batch time limits.
 constexpr Duration kTick = std::chrono::milliseconds(25);
+// Waking is most of what an idle daemon costs, so it ticks more slowly once it has seen no work for a while.
+constexpr Duration kIdleTick = std::chrono::milliseconds(100);
+constexpr Duration kIdleAfter = std::chrono::seconds(1);
 constexpr Duration kLoadMemory = std::chrono::seconds(1);
 
 Status shutting_down() { return {Code::kUnavailable, "the daemon is shutting down"}; }
@@ -95,24 +98,29 @@ Result<Client*> Supervisor::admit(const Identity& identity, const v1::AttachRequ
 }
 
 void Supervisor::tick() {
-  ticker_.after(kTick, [this] { tick(); });
   const TimePoint now = Clock::now();
+  measure_load(now);
+  tick_period_ = now - last_work_ < kIdleAfter ? kTick : kIdleTick;
+  ticker_.after(tick_period_, [this] { tick(); });
   domains_.tick(now);
   probation_.tick(now);
   retries_.tick();
-  measure_load();
   if (drained_ && services_.metrics.supervisor().clients.get() == 0) finish_drain();
 }
 
-void Supervisor::measure_load() {
-  constexpr double kShare = std::chrono::duration<double>(kTick) / kLoadMemory;
-  for (Gpu& gpu : services_.gpus.all()) gpu.busy_clients *= 1 - kShare;
+void Supervisor::measure_load(TimePoint now) {
+  const double share = std::chrono::duration<double>(tick_period_) / kLoadMemory;
+  for (Gpu& gpu : services_.gpus.all()) gpu.busy_clients *= 1 - share;
   std::uint64_t all_queued = 0;
+  std::uint64_t all_done = 0;
   for (auto& [id, client] : clients_) {
-    const std::uint64_t queued = client.closing() ? 0 : client.rings().queued();
-    if (queued > 0) client.gpu().busy_clients += kShare;
+    if (client.closing()) continue;
+    const std::uint64_t queued = client.rings().queued();
+    if (queued > 0) client.gpu().busy_clients += share;
     all_queued += queued;
+    all_done += client.rings().done();
   }
+  if (std::exchange(all_done_, all_done) != all_done || all_queued > 0) last_work_ = now;
   services_.metrics.supervisor().queued_batches.set(all_queued);
   services_.metrics.supervisor().queued_compiles.set(services_.compilers.pending());
 }

@@ -41,7 +41,7 @@ class Supervisor {
  private:
   Result<Domain*> place(const Identity& identity, const v1::Hello& hello, bool grpc);
   void note_health();
-  void measure_load();
+  void measure_load(TimePoint now);
   void tick();
   void finish_drain();
 
@@ -54,6 +54,10 @@ class Supervisor {
   Retries retries_{clients_, domains_, probation_};
   ModelPublisher publisher_{services_, domains_};
   loop::Timer ticker_;
+  Duration tick_period_{};
+  // The sum of all clients' finished batches, and when that last changed or a batch was queued.
+  std::uint64_t all_done_ = 0;
+  TimePoint last_work_{};
   loop::Timer drain_timer_;
   std::optional<loop::Callback> drained_;  // Set from the start of the drain.
   std::uint64_t admitted_ = 0;

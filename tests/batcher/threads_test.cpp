@@ -23,6 +23,7 @@ class WaitingClient final : public ClientState {
   Status link() override { return {}; }
   int transport_descriptor() override { return -1; }
   void look_for_loss() override {}
+  std::uint32_t busy_clients() const override { return 0; }
   Result<v1::AttachResponse> exchange(const v1::AttachRequest&, Descriptors*) override {
     return v1::AttachResponse();
   }

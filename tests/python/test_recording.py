@@ -18,8 +18,17 @@ import numpy as np
 from client_support import ClientTest, setUpModule  # noqa: F401
 from gantry.export import ExportError
 from gantry.export._recording import checks, children, proof, recorder
+from gantry.export._recording.direct_outputs import write_directly
 from gantry.export._recording.graph import Code, Edge, Graph, Transfer
-from gantry.export._recording.model import CopyItem, LaunchItem, Origin
+from gantry.export._recording.model import (
+    FIRST_PORT,
+    SCRATCH,
+    CopyItem,
+    LaunchItem,
+    Origin,
+    Place,
+    Relocation,
+)
 from gantry.export._recording.model_file import write_model
 from gantry.export._recording.proof import DeviceError, prove
 from gantry.export._recording.recorder import record
@@ -244,9 +253,9 @@ class Candidates(ClientTest):
             self.assertIn(launches, (early, plain))
         return {size for size, launches in found.items() if launches == early}
 
-    def test_only_the_sizes_that_it_makes_faster_get_the_twin(self):
+    def test_the_sizes_that_it_makes_clearly_slower_do_not_get_the_twin(self):
         self.assertEqual(self.export(), {1, 3, 8})
-        self.assertEqual(self.export(twin_ticks={1: 3, 3: 1, 8: 2}.get), {3})
+        self.assertEqual(self.export(twin_ticks={1: 3, 3: 1, 8: 2.02}.get), {3, 8})
         model = publish(self, self.file)
         for size in model.sizes:
             np.testing.assert_array_equal(model(X, size=size), 3 * X)
@@ -302,6 +311,15 @@ class DirectOutputs(unittest.TestCase):
             return [combine(result, x, x, rows), combine(result, result, x, rows)]
 
         self.assertEqual(self.copies_left(in_place), [1, 1, 1])
+
+    def test_the_copy_stays_after_a_kernel_that_works_in_place_whatever_the_proof_would_say(self):
+        result, output = Place(SCRATCH), Place(FIRST_PORT + 1)
+        launch = dataclasses.replace(combine(0, 0, 0, 1), symbol=self.KNOWN)
+        items = [
+            LaunchItem(launch, [Relocation(1, 0, result), Relocation(1, 8, result)]),
+            CopyItem(result, output, 16),
+        ]
+        self.assertEqual(write_directly(items, [output.buffer]), items)
 
     def test_the_copy_of_a_view_stays(self):
         with mock.patch.object(Capture, "whole_outputs", ()):

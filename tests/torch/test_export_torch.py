@@ -100,6 +100,12 @@ class Networks(GantryTest):
 
         self.assertServes(look_up, torch.tensor([[1, 9, 4]], device="cuda"), outputs=("padded", "ids"))
 
+    def test_an_integer_output_that_is_changed_in_place(self):
+        def legal_moves(heights):
+            return torch.full_like(heights, -1).masked_fill_(heights < 6, 1)
+
+        self.assertServes(legal_moves, torch.tensor([[0, 0, 6, 0, 0, 0, 0]], device="cuda"))
+
     def test_a_script_without_a_guard_that_has_used_the_gpu(self):
         Path("script.py").write_text("""import torch, gantry.export
 class Net(torch.nn.Linear):

@@ -2,7 +2,9 @@
 // size.
 #include <array>
 
+#include "client/src/access.h"
 #include "client/src/batcher/runner.h"
+#include "client/src/client_state.h"
 #include "common/errors.h"
 
 namespace gantry::detail {
@@ -48,6 +50,9 @@ class DaemonRunner final : public BatchRunner {
   }
 
   int descriptor() override { return loaded_->client.descriptor(); }
+  bool yields_to_crowd() const override {
+    return loaded_ && Access::state(loaded_->client)->yields_to_crowd();
+  }
 
  private:
   struct Slot {

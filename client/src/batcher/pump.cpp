@@ -25,7 +25,10 @@ void BatchPump::run(const std::atomic<bool>& stopping, Duration spin) {
   for (TimePoint busy_at{}; !stopping.load();) {
     if (step()) {
       busy_at = Clock::now();
-    } else if (Clock::now() - busy_at < spin || (flying_ != 0 && runner_->descriptor() < 0)) {
+      // Callers read this flag, so it is written only when it changes.
+      if (const bool yields = runner_->yields_to_crowd(); yields != yields_to_crowd()) yields_ = yields;
+    } else if ((!yields_to_crowd() && Clock::now() - busy_at < spin) ||
+               (flying_ != 0 && runner_->descriptor() < 0)) {
       relax();
     } else {
       inbox_.sleep(flying_ != 0 ? runner_->descriptor() : -1, due());

@@ -82,7 +82,7 @@ class BatchInbox {
 inline Status batcher_stopped() { return {Code::kCancelled, "the batcher has stopped"}; }
 
 // Moves requests from the inbox through the runner and back to their callers. The batcher's queue owns the
-// pump, and the batcher's thread uses it. Other threads may call only counts().
+// pump, and the batcher's thread uses it. Other threads may call only counts() and yields_to_crowd().
 class BatchPump {
  public:
   // The runner must have been loaded, and the inbox must outlive the pump.
@@ -93,6 +93,8 @@ class BatchPump {
   // request has been answered.
   void run(const std::atomic<bool>& stopping, Duration spin);
   BatcherCounts counts() const;
+  // What the runner last said.
+  bool yields_to_crowd() const { return yields_.load(std::memory_order_relaxed); }
 
  private:
   // The requests of one batch in flight.
@@ -132,6 +134,7 @@ class BatchPump {
 
   mutable std::mutex counts_mutex_;
   BatcherCounts counts_;
+  alignas(64) std::atomic<bool> yields_ = false;
 };
 
 }  // namespace gantry::detail

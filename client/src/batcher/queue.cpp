@@ -102,7 +102,7 @@ class ThreadedQueue {
     BlockingRequest request(input, {static_cast<std::byte*>(output), output_bytes_}, generation);
     submit(request);
     // More callers than this would spin on the CPUs that the batcher and the daemon need.
-    const bool may_spin = 2 * ++waiting_ <= cpus_;
+    const bool may_spin = 2 * ++waiting_ <= cpus_ && !pump_.yields_to_crowd();
     Status status = request.wait(may_spin ? spin_ : Duration());
     --waiting_;
     return status;

@@ -38,6 +38,8 @@ class BatchRunner {
   // Gives a descriptor that becomes readable when a batch ends after a poll() that gave nothing. With -1 the
   // pump keeps polling.
   virtual int descriptor() = 0;
+  // Whether spinning would keep other clients from their CPUs. This may also be called after a failed load().
+  virtual bool yields_to_crowd() const { return false; }
 };
 
 // Checks the options, loads the runner and starts the thread.

@@ -172,8 +172,9 @@ void Dispatcher::rest(TimePoint now) {
   }
   if (now < soonest.from - kWakeAhead) return sleep(now, soonest.from - kWakeAhead);
   expected_until_ = soonest.until;
-  // A call into the driver would wait for a stall's end.
-  if (std::exchange(has_slept_, false) && !shared_.background.stalling()) warm_up(*expected, now);
+  // A call into the driver would wait for a stall's end, and a launch could queue behind others' work.
+  if (std::exchange(has_slept_, false) && !any_busy_ && !shared_.background.stalling())
+    warm_up(*expected, now);
 }
 
 // A call will probably run on the station that worked last.

@@ -15,6 +15,8 @@ constexpr std::size_t kSlice = 64;
 constexpr std::size_t kProgressEvery = 4 * kSlice;
 // A replay counts as its number of operations, up to this.
 constexpr std::size_t kReplayWeight = 32;
+// A stall lasts no longer than this, unless it waits for a batch.
+constexpr Duration kLongestStall = std::chrono::milliseconds(15);
 
 // In the reply area, each prepared batch follows its size.
 using SavedSize = std::uint64_t;
@@ -169,9 +171,11 @@ bool Lane::collect(TimePoint now) {
   if (done <= done_) return false;
   shared_.board.waker.add(ring().begin_waking_producer());
   shared_.board.waker.flush(shared_.board.crowd.is_crowded());
-  // A batch that a stall has held up says nothing of the lane's work. Taking it for long would hold the lane
-  // back through all the stalls that follow.
-  if (!shared_.background.has_stalled_since(running_since_)) was_long_ = now - running_since_ > kLongBatch;
+  // A short batch can take as long as a stall that holds it up. Taking it for long would hold the lane back
+  // through all the stalls that follow.
+  const Duration ran = now - running_since_;
+  if (ran > kLongestStall || !shared_.background.has_stalled_since(running_since_))
+    was_long_ = ran > kLongBatch;
   totals_.busy_time += now - std::exchange(running_since_, now);
   while (done_ < done) {
     const Duration time = now - flights_[++done_ % wire::kSlots].taken;

@@ -1,5 +1,6 @@
 """Lets a pass's last kernel write its result straight into an output, which saves the copy after it."""
 
+import operator
 import re
 from collections.abc import Collection
 
@@ -24,7 +25,8 @@ def write_directly(items: list[Item], whole_outputs: Collection[int]) -> list[It
     for index, copy in enumerate(items[at + 1 :], at + 1):
         if isinstance(copy, CopyItem) and copy.source.buffer == SCRATCH and copy.to.buffer in whole_outputs:
             moved = [each._replace(place=_after(copy, each.place)) for each in last.relocations]
-            if moved != last.relocations:
+            # A kernel with a second pointer into its result reads there, as one that works in place does.
+            if sum(map(operator.ne, moved, last.relocations)) == 1:
                 return [
                     *items[:at],
                     LaunchItem(last.launch, moved),

@@ -103,7 +103,7 @@ class Case(NamedTuple):
 class Recording:
     model: Model
     cases: dict[int, list[Case]] = field(default_factory=dict)  # By size.
-    # By size, other lists of items that may be faster. The proof takes the fastest that is right.
+    # By size, other lists of items that may be faster. The proof chooses among them.
     candidates: dict[int, list[list[Item]]] = field(default_factory=dict)
     derived: list[Derived] = field(default_factory=list)  # Candidates need these. The proof computes them.
     seconds: dict[int, float] = field(default_factory=dict)  # By size. The proof measures them.

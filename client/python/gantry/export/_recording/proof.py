@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -19,6 +20,9 @@ from .model import FIRST_PORT, SCRATCH, WEIGHTS, Case, CopyItem, FillItem, Item,
 _POISON = 0xFF
 _PIECE_BYTES = 64 << 20
 _TIMED_PASSES = 21
+# A later candidate has more changes, and wins unless it is clearly slower. If noise decided, two exports of
+# one network would differ in their code, and swapping them would disturb the daemon's other clients.
+_TIE = 1.03
 
 # Runs all items of one size.
 Pass = Callable[[], None]
@@ -52,7 +56,7 @@ class Device(Protocol):
 def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
     """Raises ExportError unless every size gives the answers of its cases.
 
-    It also writes the derived weights to `weights`, puts the fastest candidate that gives those answers in
+    It also writes the derived weights to `weights`, puts the best candidate that gives those answers in
     the model, and notes the times.
     """
     model = recording.model
@@ -63,10 +67,11 @@ def prove(recording: Recording, weights: BinaryIO, device: Device) -> None:
         for candidate in recording.candidates.get(size, []):
             with contextlib.suppress(ExportError):
                 graph = replay.rehearse(size, candidate, cases[0])
-                for case in cases * _TIMED_PASSES:
-                    replay.check(size, graph, case)
+                # An integer that is left unwritten can happen to be the poison, but not zero as well.
+                for _, fill, case in itertools.product(range(_TIMED_PASSES // 2), (_POISON, 0), cases):
+                    replay.check(size, graph, case, fill)
                 seconds, to_beat = _time(graph, graphs[size])
-                if seconds < to_beat:
+                if seconds < to_beat * _TIE:
                     model.sizes[size], graphs[size] = candidate, graph
     for size, cases in sorted(recording.cases.items(), reverse=True):
         for case in cases[1:]:
@@ -107,7 +112,8 @@ class _Replay:
         self.check(size, direct, case)
         return self._device.record(direct)
 
-    def check(self, size: int, run: Pass, case: Case) -> None:
+    def check(self, size: int, run: Pass, case: Case, fill: int = _POISON) -> None:
+        """Fills the outputs with that byte first."""
         outputs = self._model.outputs
         ports = self._bases[FIRST_PORT:]
         answers = list(zip(outputs, ports[len(case.inputs) :], strict=True))
@@ -115,7 +121,7 @@ class _Replay:
             for rows, address in zip(case.inputs, ports, strict=False):
                 self._device.write(address, rows.tobytes())
             for port, address in answers:
-                self._device.fill(address, size * port.row_bytes, _POISON, 1)
+                self._device.fill(address, size * port.row_bytes, fill, 1)
             run()
             got = [self._device.read(address, size * port.row_bytes) for port, address in answers]
         except DeviceError as error:
