@@ -305,7 +305,7 @@ Result<Published> Client::open(std::string_view name) {
     const auto size = tensor_size(*type, shape);
     GANTRY_TRY(size);
     state->tensors[tensor.name()] = {
-        {{publication.handle(), tensor.offset(), *size, *type}, *type, std::span(shape)},
+        {{publication.handle(), tensor.offset(), *size, type}, *type, std::span(shape)},
         tensor.stored_type()};
   }
   return published;

@@ -63,9 +63,12 @@ class VariantParser {
     for (const std::string& name : variant.disjoint()) GANTRY_TRY(within("disjoint", add_disjoint(name)));
     GANTRY_TRY(add_conditions(variant));
     GANTRY_TRY(add_args(variant));
-    std::ranges::stable_sort(made_.assumptions, {}, [&](const Assumption& assumption) {
-      return std::tuple(params_[assumption.param].is_passed(), assumption.param, assumption.kind);
-    });
+    // Assumptions that rank alike keep the manifest's order.
+    std::multimap<std::tuple<bool, std::uint32_t, Assumption::Kind>, Assumption> ranked;
+    for (const Assumption& each : made_.assumptions)
+      ranked.emplace(std::tuple(params_[each.param].is_passed(), each.param, each.kind), each);
+    made_.assumptions.clear();
+    for (const auto& [rank, assumption] : ranked) made_.assumptions.push_back(assumption);
 
     GANTRY_TRY(within("block", move_into(made_.block, parse_extents(variant.block()))));
     GANTRY_TRY(within("cluster", move_into(made_.cluster, parse_extents(variant.cluster()))));

@@ -66,7 +66,7 @@ void ModelCalls::load(protocol::ToWorker request, Descriptors weights) {
 void ModelCalls::make_stations(LoadedModel& model) {
   shared_.background.on_memory_thread(
       [&device = shared_.device, &request = model.request] { return build_stations(device, request); },
-      [this, &model](Built built) {
+      [&model](Built built) {
         model.blueprint = std::move(built.blueprint);
         model.programs = std::move(built.programs);
         model.request.clear_model();
