@@ -214,11 +214,14 @@ TEST_P(Faults, TheDaemonsTimeLimitCannotBeRaisedByAClient) {
 TEST_P(Faults, AKernelThatCrashesTheWorkerAsItLoadsFailsAlone) {
   if (on_gpu()) GTEST_SKIP() << "only the host device runs code at load time";
   Counter counter(connect());
-  const Kernel bomb = must(counter.client.kernel(
-      {.code =
-           "__attribute__((constructor)) static void boom() { __builtin_trap(); }\n__global__ void k() {}",
-       .entry = "k"}));
+  // The loader calls an indirect function's resolver.
+  const Kernel bomb = must(counter.client.kernel({.code = R"(
+      extern "C" auto boom() -> void (*)() { __builtin_trap(); }
+      __attribute__((ifunc("boom"))) void chosen();
+      __global__ void k() { chosen(); })",
+                                                  .entry = "k"}));
   EXPECT_EQ(counter.client.submit(batch_of(bomb)).wait().code(), Code::kInvalidArgument);
+  EXPECT_TRUE(eventually([&] { return status().worker_restarts() > 0; }));
   EXPECT_OK(counter.count());
 }
 

@@ -79,8 +79,9 @@ TEST_P(Lifetimes, AKilledDaemonTakesItsChildrenAndNeedsNoCleanUp) {
   Client client = must(gantry::connect(where));
   const Kernel nap = must(client.kernel(nap_spec()));
   launch(client, nap, 0);
-  const std::vector<pid_t> children = proc::children_of(process.pid());
-  EXPECT_EQ(children.size(), 2);
+  // The compiler is reaped only after the client has its answer.
+  std::vector<pid_t> children;
+  EXPECT_TRUE(eventually([&] { return (children = proc::children_of(process.pid())).size() == 2; }));
   Ticket ticket = client.submit(batch_of(nap, 20'000));
 
   process.kill(SIGKILL);
