@@ -74,7 +74,6 @@ class RingConsumer {
   void wake_producer() const;
   // Does as wake_producer() does, but leaves futex_wake() to the caller: it gives the word if one is needed.
   const std::atomic<std::uint32_t>* begin_waking_producer() const;
-  const std::atomic<std::uint32_t>* sleep_word() const { return &requests().producer_asleep; }
 
   // While the consumer is asleep, a submit rings the doorbell. After falling asleep, look at can_take()
   // again.

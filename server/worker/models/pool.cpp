@@ -10,8 +10,6 @@ constexpr std::uint64_t kBytesInAStep = 256 << 10;
 // passes.
 constexpr double kFullLoad = 2.1;
 constexpr double kFullLoadInACrowd = 1.5;
-// The waker's threads start on the first callers of a pass while the others are being answered.
-constexpr std::size_t kAnswersInAFlush = 8;
 
 RowQueue::Form form_of_calls(const std::string& name, const v1::Model& model) {
   RowQueue::Form form{name, model::row_bytes(model.inputs()), model::row_bytes(model.outputs()), {}};
@@ -122,11 +120,7 @@ void Pool::note_end(Pass& pass, TimePoint now) {
   pass.outcome = pass.station.outcome();
   if (!pass.outcome.ok()) return;
   std::uint32_t rows = 0;
-  for (const Piece& piece : pass.pieces) {
-    if (piece.call == nullptr) continue;
-    rows += piece.rows;
-    piece.call->caller->prefetch_end(*piece.call);
-  }
+  for (const Piece& piece : pass.pieces) rows += piece.call != nullptr ? piece.rows : 0;
   const std::uint32_t padding = choice_.rows(pass.size) - rows;
   stats_->rows.add(rows);
   stats_->passes.add();
@@ -146,7 +140,6 @@ void Pool::scatter(Pass& pass, TimePoint now) {
     rows += piece.rows;
     if (pass.outcome.ok()) pass.station.staging().scatter(piece, generation_);
     piece.call->caller->end_rows(*piece.call, piece.rows, pass.outcome, now);
-    if ((pass.copied + 1) % kAnswersInAFlush == 0) board_.waker.flush();
   }
   pass.state = Pass::State::kFree;
   --active_;

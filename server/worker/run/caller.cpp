@@ -22,7 +22,6 @@ void Caller::add(std::uint64_t number, const wire::Request& request, TimePoint n
     call.failure = invalid("malformed ring entry: it is not one call whose rows fit the ring");
   } else {
     call.room = ring_.rows().data() + call.item.offset;
-    __builtin_prefetch(call.room);
   }
   advance(now);
 }
@@ -90,13 +89,6 @@ void Caller::fail(Call& call, const Status& reason) {
 void Caller::mark_started(std::uint64_t number) {
   std::atomic<std::uint64_t>& started = ring_.state().started;
   if (started.load(std::memory_order_relaxed) < number) started.store(number, std::memory_order_release);
-}
-
-[[gnu::target("prfchw")]] void Caller::prefetch_end(const Call& call) const {
-  constexpr int kToWrite = 1;
-  __builtin_prefetch(call.room + call.item.answer_offset(), kToWrite);
-  __builtin_prefetch(&ring_.state().signals, kToWrite);
-  __builtin_prefetch(ring_.sleep_word(), kToWrite);
 }
 
 void Caller::begin(const Call& call, const std::string& model) {

@@ -51,10 +51,6 @@ class Caller {
   std::uint64_t last_done() const { return last_done_; }
   const Totals& totals() const { return totals_; }
 
-  // Starts to fetch the memory that the call's end will write. That memory is in the client's cache, and a
-  // pass's calls would otherwise wait for it one after the other.
-  void prefetch_end(const Call& call) const;
-
   // A Pool calls the next three, and afterwards flushes the waker. Each of the last two may end
   // calls, and so destroy any of this caller's that has finished.
 

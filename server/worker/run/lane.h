@@ -192,6 +192,7 @@ class Lane {
   // The driver operations that have been queued: so far, and by the end of the last finished batch.
   std::uint64_t queued_ = 0;
   std::uint64_t finished_ = 0;
+  std::array<Flight, wire::kSlots> flights_{};
   TimePoint running_since_{};
   bool was_long_ = false;
   DeferredTasks after_end_;
@@ -201,8 +202,6 @@ class Lane {
   Totals totals_;
   std::unique_ptr<LaneTrace> trace_;
   Caller caller_;
-  // This is last, so that all that a turn reads of a waiting lane lies close together.
-  std::array<Flight, wire::kSlots> flights_{};
 };
 
 }  // namespace gantry::worker
