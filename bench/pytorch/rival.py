@@ -138,12 +138,10 @@ def serve_in_crowd(name: str, orders: Connection) -> None:
 
 def crowd(name: str) -> None:
     """Answers each line "WAY SECONDS PROCESSES" with the calls a second of all those processes together."""
-    # The processes are forked before CUDA starts, so that they share the time of these imports.
-    for module in {
-        "bert": ["transformers.models.bert.modeling_bert"],
-        "compiled": ["torch._inductor.compile_fx"],
-    }.get(name, []):
-        __import__(module)
+    # The processes are forked before CUDA starts, so that they share the time of the imports. Importing
+    # PyTorch's compiler here would start CUDA.
+    if name == "bert":
+        __import__("transformers.models.bert.modeling_bert")
     forking = multiprocessing.get_context("fork")
     callers: list[Any] = []
     print("ready", flush=True)
