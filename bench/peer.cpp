@@ -62,6 +62,15 @@ Result<Timing> Peer::hear_timing(TimePoint deadline) {
   return error(Code::kFailedPrecondition, "{}", *line);
 }
 
+Status start_up_to(std::vector<Peer>& peers, std::size_t count, const std::vector<std::string>& command) {
+  while (peers.size() < count) {
+    auto peer = Peer::start(command);
+    GANTRY_TRY(peer);
+    peers.push_back(std::move(peer).value());
+  }
+  return {};
+}
+
 Result<std::vector<std::string>> hear_each(std::vector<Peer>& peers, std::size_t first, std::size_t end,
                                            TimePoint deadline) {
   std::vector<std::string> lines;

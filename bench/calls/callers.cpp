@@ -49,12 +49,7 @@ Callers::~Callers() {
 Status Callers::grow_to(std::size_t count, Duration limit) {
   const TimePoint deadline = Clock::now() + limit;
   const std::size_t before = peers_.size();
-  Status started;
-  while (started.ok() && peers_.size() < count) {
-    auto peer = Peer::start(command_);
-    started = peer.status();
-    if (peer.ok()) peers_.push_back(std::move(peer).value());
-  }
+  Status started = start_up_to(peers_, count, command_);
   GANTRY_TRY(within("starting callers", hear_each(peers_, before, peers_.size(), deadline).status()));
   return started;
 }

@@ -7,6 +7,7 @@
 #include "bench/calls/served_model.h"
 #include "bench/mps.h"
 #include "bench/scenarios/parts.h"
+#include "bench/spread.h"
 #include "client/src/internals.h"
 
 namespace gantry::bench {
@@ -107,13 +108,12 @@ Status report_publishing(const Bench& bench, const TorchNetwork& network, Served
     slowest.push_back(again->timing.max_us);
     undisturbed.push_back(quiet->timing.max_us);
   }
-  std::ranges::sort(slowest);
-  std::ranges::sort(undisturbed);
+  const Spread swap = median_and_range(slowest);
   bench.report.add_figure(network.key("swap_ms"), took.count(), "to publish weights for the same code");
-  bench.report.add_figure(network.key("swap_max_us"), slowest[2],
+  bench.report.add_figure(network.key("swap_max_us"), swap.value,
                           fmt::format("a bystander's slowest call meanwhile, the median of 5 ({:.0f} to "
                                       "{:.0f}); {:.0f} with no publishing",
-                                      slowest.front(), slowest.back(), undisturbed[2]));
+                                      swap.low, swap.high, median_and_range(undisturbed).value));
   return served.report_sizes(network.key("size"));
 }
 

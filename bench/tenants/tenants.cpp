@@ -58,12 +58,7 @@ Status Tenants::grow_to(std::size_t count) {
   // The first tenant compiles for the others, and starts the server of MPS.
   if (peers_.empty() && count > 1) GANTRY_TRY(grow_to(1));
   const std::size_t before = peers_.size();
-  Status started;
-  while (started.ok() && peers_.size() < count) {
-    auto peer = Peer::start(command_);
-    started = peer.status();
-    if (peer.ok()) peers_.push_back(std::move(peer).value());
-  }
+  Status started = start_up_to(peers_, count, command_);
   GANTRY_TRY(hear_each(before, peers_.size(), 15s));
   return started;
 }

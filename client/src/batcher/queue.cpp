@@ -79,7 +79,7 @@ class ThreadedQueue {
         pump_(options, std::move(runner), row, inbox_),
         output_bytes_(row.output),
         lingers_(options.linger.count() != 0),
-        spin_(options.connect.spin.value_or(default_spin())),
+        spin_(options.connect.spin.value_or(default_spin(cpus_))),
         thread_([this] {
           pthread_setname_np(pthread_self(), "gantry-batcher");
           pumping = this;
@@ -124,8 +124,8 @@ class ThreadedQueue {
   BatchPump pump_;
   alignas(64) const std::size_t output_bytes_;
   const bool lingers_;
-  const Duration spin_;
   const int cpus_ = usable_cpus();
+  const Duration spin_;
   std::atomic<bool> stopping_ = false;
   alignas(64) std::atomic<int> waiting_ = 0;
   std::once_flag joined_;

@@ -71,20 +71,21 @@ struct Expectation {
   std::string description;
 };
 
+Param scalar_of(ScalarType type) {
+  return {.name = {}, .kind = ParamKind::kScalar, .type = type, .size = size_of(type)};
+}
+
 Expectation expect(const Param& param, std::string_view type) {
   if (param.rank != 0) {
     const std::string tensor = fmt::format("gantry_detail::TensorOfRank<{}, {}>", type, param.rank);
-    const Param element{
-        .name = {}, .kind = ParamKind::kScalar, .type = param.element, .size = size_of(param.element)};
+    const Param element = scalar_of(param.element);
     return {fmt::format("({}::is_tensor && {})", tensor,
                         expect(element, fmt::format("typename {}::Element", tensor)).condition),
             fmt::format("a gantry::Tensor<{}, {}>", type_name(param.element), param.rank)};
   }
   if (param.pointee) {
-    const Param element{
-        .name = {}, .kind = ParamKind::kScalar, .type = *param.pointee, .size = size_of(*param.pointee)};
     const std::string pointee = fmt::format("gantry_detail::ElementAt<{}>", type);
-    const Expectation expected = expect(element, pointee);
+    const Expectation expected = expect(scalar_of(*param.pointee), pointee);
     return {
         fmt::format(
             "(gantry_detail::is_pointer<{}> && (gantry_detail::is_same<{}, gantry_detail::Untyped> || {}))",

@@ -1,4 +1,5 @@
 #include "server/supervisor/scope/kernels.h"
+
 #include "common/kernel_source.h"
 
 namespace gantry::supervisor {
