@@ -9,6 +9,7 @@ add_library(gantry_client STATIC
   src/client.cpp
   src/daemon_search.cpp
   src/directives.cpp
+  src/findings.cpp
   src/forks.cpp
   src/grpc_connection.cpp
   src/grpc_client_state.cpp

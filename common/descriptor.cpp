@@ -38,16 +38,17 @@ Result<Descriptor> sealed_memory(const char* name, std::size_t size) {
   return memory;
 }
 
-Result<Mapping> Mapping::map(int fd, std::size_t size, Access access) {
+Result<Mapping> Mapping::map(int fd, std::size_t size, Access access, std::size_t offset) {
   struct stat file{};
   if (fstat(fd, &file) != 0) return system_error("map shared memory");
-  if (std::cmp_less(file.st_size, size)) {
-    return error(Code::kInternal, "shared memory holds {} bytes where {} are needed", file.st_size, size);
+  if (std::cmp_less(file.st_size, offset + size)) {
+    return error(Code::kInternal, "shared memory holds {} bytes where {} are needed", file.st_size,
+                 offset + size);
   }
   if (size == 0) return Mapping();
   const int protection = access == Access::kReadWrite ? PROT_READ | PROT_WRITE : PROT_READ;
   const int sharing = access == Access::kReadSealed ? MAP_PRIVATE : MAP_SHARED;
-  void* address = mmap(nullptr, size, protection, sharing, fd, 0);
+  void* address = mmap(nullptr, size, protection, sharing, fd, static_cast<off_t>(offset));
   if (address == MAP_FAILED && errno == ENOMEM) {
     return error(
         Code::kResourceExhausted,

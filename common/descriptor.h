@@ -46,8 +46,10 @@ class Mapping {
   // mapping. The other two share the file.
   enum class Access { kRead, kReadWrite, kReadSealed };
 
-  // Maps the first `size` bytes, and fails if the file is shorter. The descriptor may be closed afterwards.
-  static Result<Mapping> map(int fd, std::size_t size, Access access = Access::kReadWrite);
+  // Maps `size` bytes from the offset on, which is a multiple of the page size, and fails if the file is
+  // shorter. The descriptor may be closed afterwards.
+  static Result<Mapping> map(int fd, std::size_t size, Access access = Access::kReadWrite,
+                             std::size_t offset = 0);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}

@@ -34,6 +34,9 @@ class Handle {
 // The last batch that may use a handle which has not been released.
 inline constexpr std::uint64_t kEveryBatch = UINT64_MAX;
 
+// A checked client's buffer has a *margin* of this many bytes on each side, which no item may write.
+inline constexpr std::uint64_t kMarginBytes = 64 << 10;
+
 // The error for a handle that the client does not hold. `what` is "kernel" or "buffer".
 inline Status unknown_handle(std::string_view what, Handle handle) {
   return error(Code::kNotFound,

@@ -15,8 +15,10 @@ namespace {
 constexpr std::size_t kMaxMessageBytes = 16 << 10;
 constexpr std::size_t kMaxBriefBytes = 480;
 // A launch's report takes less than a fourteenth of the bytes of the launch.
-constexpr std::size_t kMaxReportBytes =
-    kMaxBatchBytes / 14 + kCacheLine + kMaxGenerations * sizeof(Generation);
+constexpr std::size_t most_report_bytes(std::size_t batch_bytes) {
+  return batch_bytes / 14 + kCacheLine + kMaxGenerations * sizeof(Generation);
+}
+constexpr std::size_t kMaxReportBytes = most_report_bytes(kMaxBatchBytes) + kMaxMessageBytes;
 // A batch is taken only if there is room for any one reply, and then for aborting every batch in flight.
 constexpr std::size_t kReserve = kMaxReportBytes + kSlots * (sizeof(ReplyHeader) + kMaxBriefBytes);
 static_assert(kReserve < sizeof(ReplyArea::replies));
@@ -63,23 +65,32 @@ bool RingConsumer::has_reply_room() const {
 }
 
 void RingConsumer::reply(std::uint64_t number, const Status& failure) {
-  write_reply(number, failure.code(), shorten(failure.message(), kMaxMessageBytes));
+  write_reply(number, static_cast<std::uint32_t>(failure.code()),
+              shorten(failure.message(), kMaxMessageBytes));
 }
 
 void RingConsumer::reply(std::uint64_t number, std::string_view report) {
-  write_reply(number, Code::kOk, report);
+  write_reply(number, static_cast<std::uint32_t>(Code::kOk), report);
 }
 
 void RingConsumer::reply_briefly(std::uint64_t number, const Status& failure) {
-  write_reply(number, failure.code(), shorten(failure.message(), kMaxBriefBytes));
+  write_reply(number, static_cast<std::uint32_t>(failure.code()), shorten(failure.message(), kMaxBriefBytes));
 }
 
-void RingConsumer::write_reply(std::uint64_t number, Code code, std::string_view payload) {
+void RingConsumer::reply_findings(std::uint64_t number, std::string_view findings) {
+  write_reply(number, ReplyHeader::kFindings, findings);
+}
+
+std::size_t RingConsumer::room_for_findings(std::size_t batch_bytes) {
+  return kMaxReportBytes - std::max(most_report_bytes(batch_bytes), kMaxMessageBytes) -
+         2 * sizeof(ReplyHeader);
+}
+
+void RingConsumer::write_reply(std::uint64_t number, std::uint32_t code, std::string_view payload) {
   GANTRY_CHECK(payload.size() <= kMaxReportBytes);
   ReplyArea& area = state();
   std::uint64_t written = area.replies_written.load(std::memory_order_relaxed);
-  const ReplyHeader header{number, static_cast<std::uint32_t>(code),
-                           static_cast<std::uint32_t>(payload.size())};
+  const ReplyHeader header{number, code, static_cast<std::uint32_t>(payload.size())};
   for (const auto part : {std::span<const std::byte>(std::as_bytes(std::span(&header, 1))),
                           std::as_bytes(std::span(payload))}) {
     for (const std::byte byte : part) area.replies[written++ % area.replies.size()] = byte;

@@ -59,11 +59,14 @@ class RingConsumer {
   // Removes the deadline from a batch's slot.
   void lift_deadline(std::uint64_t number) const { requests().slots[number % kSlots].deadline = 0; }
 
-  // A batch gets at most one reply from the worker that took it, and one brief one if that worker dies. The
-  // reply must be written before the batch is done. A long message is cut short.
+  // A batch gets at most one reply from the worker that took it, and one from the supervisor if that worker
+  // dies. The reply must be written before the batch is done. A long message is cut short.
   void reply(std::uint64_t number, const Status& failure);
   void reply(std::uint64_t number, std::string_view report);
   void reply_briefly(std::uint64_t number, const Status& failure);
+  // Comes before the batch's reply, and takes at most room_for_findings() of the size of that batch's items.
+  void reply_findings(std::uint64_t number, std::string_view findings);
+  static std::size_t room_for_findings(std::size_t batch_bytes);
 
   // Where calls have their rows. The producer can write there at any time.
   std::span<std::byte> rows() const { return requests().rows; }
@@ -86,7 +89,7 @@ class RingConsumer {
 
   RequestArea& requests() const { return *requests_.as<RequestArea>(); }
   bool has_reply_room() const;
-  void write_reply(std::uint64_t number, Code code, std::string_view payload);
+  void write_reply(std::uint64_t number, std::uint32_t code, std::string_view payload);
 
   Mapping requests_;
   Mapping replies_;

@@ -37,8 +37,9 @@ enum BatchFlag : std::uint32_t {
   kSpecialize = 2,
   kSafeToRetry = 4,
   kPrepare = 8,
-  kCall = 16,  // The slot's bytes are one CallItem.
-  kAllBatchFlags = 31
+  kCall = 16,     // The slot's bytes are one CallItem.
+  kProfile = 32,  // Only a daemon whose Welcome has `examines` takes it.
+  kAllBatchFlags = 63
 };
 
 // The most bytes that a client's calls in flight can take, inputs and outputs together.
@@ -100,7 +101,11 @@ enum Signal : std::size_t {
 
 // A batch has a reply only if it failed or asked for a report, and the reply is there before it is done.
 // The header is followed by the error's message, or by the encoded report.
+// A checked or profiled batch may have one more reply before that, whose code is kFindings and whose payload
+// is a v1::Findings.
 struct ReplyHeader {
+  static constexpr std::uint32_t kFindings = 256;
+
   std::uint64_t number;
   std::uint32_t code;
   std::uint32_t size;

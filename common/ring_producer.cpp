@@ -168,7 +168,8 @@ std::optional<Reply> RingProducer::next_reply() {
   ReplyHeader header{};
   read_reply_bytes(std::as_writable_bytes(std::span(&header, 1)));
   Reply reply{header.number, code_from_number(header.code),
-              std::string(std::min<std::size_t>(header.size, sizeof(ReplyArea::replies)), '\0')};
+              std::string(std::min<std::size_t>(header.size, sizeof(ReplyArea::replies)), '\0'),
+              header.code == ReplyHeader::kFindings};
   read_reply_bytes(std::as_writable_bytes(std::span(reply.payload)));
   // The consumer may be asleep for want of room.
   requests().replies_read.store(replies_read_, std::memory_order_release);

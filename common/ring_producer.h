@@ -18,6 +18,8 @@ struct Reply {
   Code code = Code::kOk;
   // The error's message, or with kOk the encoded report.
   std::string payload;
+  // The payload is a v1::Findings, and the batch's outcome is not in this reply.
+  bool has_findings = false;
 };
 
 // A call of a model, before it is in the ring.

@@ -8,6 +8,7 @@
 #include "common/bytes.h"
 #include "common/handle.h"
 #include "common/messages.h"
+#include "common/text.h"
 
 namespace gantry {
 namespace {
@@ -67,6 +68,18 @@ Result<std::span<std::byte>> host_part(detail::ClientState& client, std::span<st
   return buffer.subspan(offset, bytes);
 }
 
+// Applies $GANTRY_CHECK to the options, and gives whether it asks for checking.
+Result<bool> follow_check_variable(ConnectOptions& options) {
+  const char* given = std::getenv("GANTRY_CHECK");
+  const std::string_view value = given != nullptr ? given : "";
+  if (value.empty() || value == "0") return false;
+  if (value != "1" && value != "allow-nan")
+    return invalid("GANTRY_CHECK is '{}', and must be 0, 1 or allow-nan", printable(value));
+  options.check = true;
+  options.allow_nan |= value == "allow-nan";
+  return true;
+}
+
 }  // namespace
 
 Result<Client> connect(const ConnectOptions& options) {
@@ -76,6 +89,8 @@ Result<Client> connect(const ConnectOptions& options) {
   const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
   // Settled once, so that a client never reconnects to another daemon than its first.
   ConnectOptions settled = options;
+  const auto checked_by_variable = follow_check_variable(settled);
+  GANTRY_TRY(checked_by_variable);
   if (options.address.empty()) {
     const auto folder = detail::search_for_daemon(options.runtime_dir);
     GANTRY_TRY(folder);
@@ -86,6 +101,7 @@ Result<Client> connect(const ConnectOptions& options) {
       [](detail::ClientState* ended) {
         if (!ended->inherited()) delete ended;
       });
+  if (*checked_by_variable && !options.check) client->findings().always_show();
   GANTRY_TRY(client->connect());
   return Access::client(std::move(client));
 }
@@ -155,8 +171,13 @@ Status Client::create_buffer(UntypedBuffer& buffer, std::uint64_t size, bool hos
   auto& state = Access::state(buffer) = std::make_unique<detail::BufferState>();
   state->client = state_;
   state->view = {response->buffer().handle(), 0, size, element};
+  if (element) GANTRY_TRY(label(buffer, "", element));
   if (!host) return {};
-  return move_into(state->host, state_->add_host_buffer(state->view.handle, size, descriptors));
+  return move_into(state->host, state_->add_host_buffer(response->buffer(), size, descriptors));
+}
+
+Status Client::label(const UntypedBuffer& buffer, std::string_view name, std::optional<ScalarType> type) {
+  return state_->label(BufferView(buffer).handle, name, type);
 }
 
 Status Client::write_bytes(BufferView to, std::span<const std::byte> bytes) {
@@ -181,10 +202,11 @@ Status Client::read_bytes(BufferView from, std::span<std::byte> bytes) {
 }
 
 Ticket Client::submit(const Batch& batch, const SubmitOptions& options) {
-  return submit_with(
-      state_, batch,
-      (options.report ? wire::kReport : 0U) | (options.safe_to_retry ? wire::kSafeToRetry : 0U),
-      options.deadline);
+  return submit_with(state_, batch,
+                     (options.report ? wire::kReport : 0U) |
+                         (options.safe_to_retry ? wire::kSafeToRetry : 0U) |
+                         (options.profile ? wire::kProfile : 0U),
+                     options.deadline);
 }
 
 Ticket Client::specialize(const Batch& batch) {
@@ -224,6 +246,15 @@ bool detail::wait_until_idle(Client& client, std::chrono::nanoseconds timeout) {
 
 Status detail::check_usable(const Client& client, BufferView buffer) {
   return Access::state(client)->ensure_usable(buffer.handle);
+}
+
+Result<bool> detail::was_disturbed(Client& client) {
+  GANTRY_TRY(Access::state(client)->check_examines("help with tuning"));
+  v1::AttachRequest request;
+  request.set_ask_disturbed(true);
+  const auto response = Access::state(client)->call(std::move(request));
+  GANTRY_TRY(response);
+  return response->disturbed();
 }
 
 std::uint64_t detail::last_epoch(const Client& client) { return Access::state(client)->last_epoch(); }

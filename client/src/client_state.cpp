@@ -9,6 +9,7 @@
 #include "common/batch_writer.h"
 #include "common/bytes.h"
 #include "common/check.h"
+#include "common/handle.h"
 #include "common/messages.h"
 #include "common/text.h"
 
@@ -55,6 +56,8 @@ Result<v1::AttachResponse> ClientState::greet(Descriptors* descriptors) {
   hello.set_fallback(options_.on_miss == OnMiss::kFallback);
   hello.set_ring_version(wire::kRingVersion);
   hello.set_own_domain(options_.own_domain);
+  hello.set_check(options_.check);
+  hello.set_allow_nan(options_.allow_nan);
   hello.set_high_priority(options_.high_priority);
   hello.set_batch_time_limit_ms(std::max<std::int64_t>(options_.batch_time_limit.count(), 0));
   if (options_.gpu) hello.set_gpu(*options_.gpu);
@@ -70,7 +73,14 @@ Result<v1::AttachResponse> ClientState::greet(Descriptors* descriptors) {
   device_ = {device.kind(), device.name(),  device.target(),
              device.pdl(),  device.index(), device.max_shared_bytes()};
   device_uuid_ = device.uuid();
+  daemon_examines_ = response->welcome().examines();
+  if (options_.check) GANTRY_TRY(check_examines("check a client"));
   return response;
+}
+
+Status ClientState::check_examines(std::string_view feature) const {
+  if (daemon_examines_) return {};
+  return error(Code::kFailedPrecondition, "this daemon is too old to {}; upgrade it", feature);
 }
 
 Status ClientState::ensure_connected() {
@@ -171,6 +181,24 @@ void ClientState::release(std::uint64_t handle, const v1::AttachRequest& request
   if (inventory_.remove(handle)) static_cast<void>(call_once(request, nullptr));
 }
 
+Status ClientState::label(std::uint64_t buffer, std::string_view name, std::optional<ScalarType> type) {
+  if (inherited()) return belongs_to_parent();
+  const Turn turn(*this);
+  if (!inventory_.size_of(buffer) || inventory_.restorer(buffer))
+    return unknown_handle("buffer", Handle(buffer));
+  if (!is_utf8(std::string(name))) return invalid("a buffer's name must be UTF-8");
+  if (options_.check) {
+    v1::AttachRequest request;
+    request.mutable_label_buffer()->set_buffer(buffer);
+    request.mutable_label_buffer()->set_name(std::string(name));
+    if (type) request.mutable_label_buffer()->set_type(std::string(to_string(*type)));
+    GANTRY_TRY(call(std::move(request), nullptr, buffer));
+  }
+  const BufferLabel& before = inventory_.label(buffer);
+  inventory_.set_label(buffer, {name.empty() ? before.name : std::string(name), type ? type : before.type});
+  return {};
+}
+
 // write() and read() go from the last chunk to the first, so that a range that does not fit fails before
 // anything changes.
 Status ClientState::write(std::uint64_t buffer, std::uint64_t offset, std::span<const std::byte> bytes) {
@@ -224,7 +252,10 @@ Result<std::uint64_t> ClientState::submit(std::span<const std::byte> items, std:
   if (inventory_.any_lost()) [[unlikely]] {
     for (const std::uint64_t handle : inventory_.lost_in(items)) GANTRY_TRY(restore(handle));
   }
+  if ((flags & wire::kProfile) != 0) [[unlikely]]
+    GANTRY_TRY(check_examines("profile a batch"));
   GANTRY_TRY(send(items, flags, deadline));
+  reported_.set((submitted_ + 1) % wire::kSlots, (flags & wire::kReport) != 0);
   return count_sent(false);
 }
 
@@ -258,10 +289,13 @@ std::optional<Outcome> ClientState::await(std::uint64_t ticket, TimePoint deadli
     abandon(ticket);
     return Outcome{connection_};
   }
-  auto kept = outcomes_.extract(ticket);
-  if (!kept) return Outcome{};
-  std::optional outcome(std::move(kept.mapped()));
-  spare_outcome_ = std::move(kept);
+  std::optional outcome(Outcome{});
+  if (auto kept = outcomes_.extract(ticket)) {
+    outcome = std::move(kept.mapped());
+    spare_outcome_ = std::move(kept);
+  }
+  if (!findings_.empty()) [[unlikely]]
+    findings_.hand_over(ticket, outcome->report);
   if (const Code code = outcome->status.code();
       !outcome->of_call && (code == Code::kAborted || code == Code::kDeadlineExceeded))
     seen_abort_ = std::max(seen_abort_, number);
@@ -272,6 +306,7 @@ void ClientState::abandon(std::uint64_t ticket) {
   if (inherited()) return;
   const Turn turn(*this);
   outcomes_.erase(ticket);
+  findings_.drop(ticket);
   if (const std::uint64_t number = number_of(ticket); number > done_) abandoned_.set(number % wire::kSlots);
 }
 
@@ -299,6 +334,12 @@ void ClientState::record(std::uint64_t number, Outcome outcome) {
   outcomes_[ticket] = std::move(outcome);
 }
 
+void ClientState::record_findings(std::uint64_t number, const v1::Findings& found) {
+  const std::size_t slot = number % wire::kSlots;
+  findings_.show(found, reported_.test(slot) && !abandoned_.test(slot));
+  if (!abandoned_.test(slot)) findings_.keep(earlier_batches_ + number, found);
+}
+
 void ClientState::deliver(std::uint64_t number, const wire::CallAnswer& answer) {
   const std::size_t slot = number % wire::kSlots;
   const auto earlier = outcomes_.find(earlier_batches_ + number);
@@ -311,10 +352,10 @@ void ClientState::deliver(std::uint64_t number, const wire::CallAnswer& answer) 
   record(number, {.generation = answer.generation});
 }
 
-Result<Mapping> ClientState::add_host_buffer(std::uint64_t handle, std::uint64_t size,
+Result<Mapping> ClientState::add_host_buffer(const v1::BufferHandle& buffer, std::uint64_t size,
                                              const Descriptors& descriptors) {
-  auto mapping = map_host_buffer(handle, size, descriptors);
-  if (mapping.ok()) host_buffers_[handle] = mapping->bytes();
+  auto mapping = map_host_buffer(buffer, size, descriptors);
+  if (mapping.ok()) host_buffers_[buffer.handle()] = mapping->bytes();
   return mapping;
 }
 

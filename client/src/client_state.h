@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "client/src/address_tables.h"
+#include "client/src/findings.h"
 #include "client/src/forks.h"
 #include "client/src/inventory.h"
 #include "client/src/patience.h"
@@ -56,6 +57,10 @@ class ClientState {
 
   // Makes a connection. After a failure the state is that of a lost daemon.
   Status connect();
+  const ConnectOptions& options() const { return options_; }
+  // Gives FAILED_PRECONDITION, naming the feature, if the daemon cannot check, profile or help to tune.
+  Status check_examines(std::string_view feature) const;
+  Findings& findings() { return findings_; }
   const DeviceInfo& device() const { return device_; }
   const std::string& device_uuid() const { return device_uuid_; }
   const Inventory& inventory() const { return inventory_; }
@@ -72,6 +77,9 @@ class ClientState {
                                   std::uint64_t about = 0);
   // Sends the request that gives a handle up, if the daemon has it.
   void release(std::uint64_t handle, const v1::AttachRequest& request);
+
+  // See Client::label().
+  Status label(std::uint64_t buffer, std::string_view name, std::optional<ScalarType> type);
 
   // These two copy through the daemon, in chunks, after the batches so far.
   Status write(std::uint64_t buffer, std::uint64_t offset, std::span<const std::byte> bytes);
@@ -98,7 +106,8 @@ class ClientState {
 
   // Maps a new host buffer into the program, given the descriptors that came with it. The caller keeps the
   // mapping until it has called forget_host_buffer().
-  Result<Mapping> add_host_buffer(std::uint64_t handle, std::uint64_t size, const Descriptors& descriptors);
+  Result<Mapping> add_host_buffer(const v1::BufferHandle& buffer, std::uint64_t size,
+                                  const Descriptors& descriptors);
   virtual void forget_host_buffer(std::uint64_t handle) { host_buffers_.erase(handle); }
   // Gives nothing unless the handle is a host buffer's.
   std::optional<std::span<std::byte>> host_buffer(std::uint64_t handle) const;
@@ -131,13 +140,15 @@ class ClientState {
   virtual Status send_call(const wire::CallRequest& request) = 0;
   // Returns when done() reaches `number`, the deadline passes or the connection is lost.
   virtual void advance(std::uint64_t number, TimePoint deadline) = 0;
-  virtual Result<Mapping> map_host_buffer(std::uint64_t handle, std::uint64_t size,
+  virtual Result<Mapping> map_host_buffer(const v1::BufferHandle& buffer, std::uint64_t size,
                                           const Descriptors& descriptors) = 0;
   virtual void disconnect() = 0;
 
   // Keeps a batch's outcome for its ticket, in place of any earlier one. A batch that is done and has no
   // outcome recorded has succeeded.
   void record(std::uint64_t number, Outcome outcome);
+  // Keeps what the daemon has found in a checked or profiled batch, for its ticket.
+  void record_findings(std::uint64_t number, const v1::Findings& found);
   // Whether a batch in flight is a call of a model.
   bool is_call(std::uint64_t number) const { return calls_.test(number % wire::kSlots); }
   // Copies a call's outputs to the program, and records its success. It does nothing if the call has failed.
@@ -154,7 +165,6 @@ class ClientState {
   TimePoint last_submit() const { return last_submit_; }
   const Status& connection() const { return connection_; }
   Patience& patience() { return patience_; }
-  const ConnectOptions& options() const { return options_; }
 
  private:
   class Turn;
@@ -179,6 +189,8 @@ class ClientState {
   std::string device_uuid_;
   Inventory inventory_;
   AddressTables address_tables_;
+  Findings findings_;
+  bool daemon_examines_ = false;
   Descriptor events_;
   bool linked_ = false;
   TimePoint last_submit_{};
@@ -192,9 +204,10 @@ class ClientState {
   std::uint64_t models_missed_ = 0;
   std::unordered_map<std::uint64_t, Outcome> outcomes_;
   decltype(outcomes_)::node_type spare_outcome_;  // Kept so that a warm call allocates nothing.
-  // These three are indexed by the slots of the batches in flight. The last is empty until the first call.
+  // These four are indexed by the slots of the batches in flight. The last is empty until the first call.
   std::bitset<wire::kSlots> abandoned_;
   std::bitset<wire::kSlots> calls_;
+  std::bitset<wire::kSlots> reported_;
   std::vector<std::vector<OutputPlace>> output_places_;
   std::unordered_map<std::uint64_t, std::span<std::byte>> host_buffers_;
 };

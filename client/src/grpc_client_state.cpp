@@ -68,6 +68,7 @@ class GrpcClientState final : public ClientState {
     submit.set_specialize((flags & wire::kSpecialize) != 0);
     submit.set_safe_to_retry((flags & wire::kSafeToRetry) != 0);
     submit.set_prepare((flags & wire::kPrepare) != 0);
+    submit.set_profile((flags & wire::kProfile) != 0);
     submit.set_seen_abort(seen_abort());
     if (submitted() - done() == wire::kSlots) advance(done() + 1, TimePoint::max());
     if (!submit.specialize() && !submit.prepare()) {
@@ -160,6 +161,7 @@ class GrpcClientState final : public ClientState {
     if (finished.more()) return true;
     const std::string outputs = std::exchange(outputs_, {});
     bytes_in_flight_ -= std::exchange(call_bytes_[finished.number() % wire::kSlots], 0);
+    if (finished.has_findings()) record_findings(finished.number(), finished.findings());
     if (is_call(finished.number()) && !response.has_error()) {
       deliver(finished.number(), {finished.answer().generation(), bytes_of(outputs)});
     } else if (response.has_error() || finished.replayed() || !finished.launches().empty() ||
@@ -170,12 +172,12 @@ class GrpcClientState final : public ClientState {
     return true;
   }
 
-  Result<Mapping> map_host_buffer(std::uint64_t handle, std::uint64_t size,
+  Result<Mapping> map_host_buffer(const v1::BufferHandle& buffer, std::uint64_t size,
                                   const Descriptors& /*descriptors*/) override {
     const auto memory = sealed_memory("gantry-mirror", size);
     GANTRY_TRY(memory);
     auto mapping = Mapping::map(memory->get(), size);
-    if (mapping.ok()) mirror_.add(handle, mapping->bytes());
+    if (mapping.ok()) mirror_.add(buffer.handle(), mapping->bytes());
     return mapping;
   }
 

@@ -19,6 +19,10 @@ Result<Kernel> define_kernel(Client& client, DescribedKernel described);
 // Gives the cache's epoch after this client's latest evict() or reload().
 std::uint64_t last_epoch(const Client& client);
 
+// Whether another client of this client's device, of any identity, has had work under way at any time since
+// the last call of this function. The first call gives true. It cannot see programs that bypass the daemon.
+Result<bool> was_disturbed(Client& client);
+
 // Gives DATA_LOSS if the buffer was lost with the daemon. For a buffer that was not lost, it sends no
 // request.
 Status check_usable(const Client& client, BufferView buffer);

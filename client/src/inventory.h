@@ -7,10 +7,17 @@
 #include <span>
 #include <vector>
 
+#include "gantry/scalar_type.h"
 #include "gantry/status.h"
 #include "gantry/v1/session.pb.h"
 
 namespace gantry::detail {
+
+// What the program has said of one of its buffers; see Client::label().
+struct BufferLabel {
+  std::string name{};
+  std::optional<ScalarType> type{};
+};
 
 class Inventory {
  public:
@@ -35,12 +42,16 @@ class Inventory {
   const v1::KernelDefinition* kernel(std::uint64_t handle) const;
   // Gives nothing unless the handle is a buffer's, which may be a published one.
   std::optional<std::uint64_t> size_of(std::uint64_t handle) const;
+  // The handle must be one that the inventory has.
+  const BufferLabel& label(std::uint64_t handle) const { return entries_.at(handle).label; }
+  void set_label(std::uint64_t handle, BufferLabel label) { entries_.at(handle).label = std::move(label); }
 
  private:
   struct Entry {
     std::optional<v1::AttachRequest> restorer;
     std::optional<std::uint64_t> size;
     bool lost = false;
+    BufferLabel label{};
   };
 
   void add(std::uint64_t handle, std::optional<v1::AttachRequest> restorer,

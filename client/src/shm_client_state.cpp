@@ -137,6 +137,10 @@ class ShmClientState final : public ClientState {
   std::uint64_t collect() {
     const std::uint64_t number = ring_->done();
     while (auto reply = ring_->next_reply()) {
+      if (v1::Findings found; reply->has_findings) {
+        if (found.ParseFromString(reply->payload)) record_findings(reply->number, found);
+        continue;
+      }
       record(reply->number, reply->code == Code::kOk
                                 ? Outcome{.report = wire::read_report(reply->payload)}
                                 : Outcome{Status(reply->code, std::move(reply->payload))});
@@ -149,10 +153,10 @@ class ShmClientState final : public ClientState {
     return number;
   }
 
-  Result<Mapping> map_host_buffer(std::uint64_t /*handle*/, std::uint64_t size,
+  Result<Mapping> map_host_buffer(const v1::BufferHandle& buffer, std::uint64_t size,
                                   const Descriptors& descriptors) override {
     if (descriptors.empty()) return descriptors_lost("this process");
-    return Mapping::map(descriptors[0].get(), size);
+    return Mapping::map(descriptors[0].get(), size, Mapping::Access::kReadWrite, buffer.offset());
   }
 
   void disconnect() override {

@@ -139,7 +139,8 @@ void Relay::respond(v1::AttachResponse response, const SharedDescriptors& descri
 Status Relay::adopt(const v1::AttachResponse& response, const SharedDescriptors& descriptors) {
   if (descriptors.empty()) return {};
   if (response.has_buffer()) {
-    auto memory = Mapping::map(descriptors[0].get(), asked_->buffer_size);
+    auto memory = Mapping::map(descriptors[0].get(), asked_->buffer_size, Mapping::Access::kReadWrite,
+                               response.buffer().offset());
     GANTRY_TRY(memory);
     batches_->add_host_buffer(response.buffer().handle(), std::move(memory).value());
     return {};

@@ -33,6 +33,14 @@ void describe(const BatchReport& report, v1::Finished& finished) {
   }
 }
 
+// A batch that has run again after a fault has the findings of its last run, with what all runs printed.
+void add_findings(const std::string& encoded, v1::Finished& finished) {
+  v1::Findings found;
+  if (!found.ParseFromString(encoded)) return;
+  found.mutable_printed()->insert(0, finished.findings().printed());
+  *finished.mutable_findings() = std::move(found);
+}
+
 }  // namespace
 
 void RemoteBatches::add_host_buffer(std::uint64_t handle, Mapping memory) {
@@ -113,7 +121,8 @@ bool RemoteBatches::try_batch(const v1::Submit& submit, TimePoint arrival, Fligh
   flight.refusal = items.status();
   const std::uint32_t flags =
       (submit.report() ? wire::kReport : 0U) | (submit.specialize() ? wire::kSpecialize : 0U) |
-      (submit.safe_to_retry() ? wire::kSafeToRetry : 0U) | (submit.prepare() ? wire::kPrepare : 0U);
+      (submit.safe_to_retry() ? wire::kSafeToRetry : 0U) | (submit.prepare() ? wire::kPrepare : 0U) |
+      (submit.profile() ? wire::kProfile : 0U);
   if (!ring_.try_submit(items.ok() ? *items : std::span<const std::byte>(), flags, submit.seen_abort(),
                         answered(), deadline_of(submit.start_within_us(), arrival), arrival))
     return false;
@@ -152,8 +161,13 @@ std::optional<v1::AttachResponse> RemoteBatches::next_response() {
   // Replies are read even if no batch has ended, since the replies of a dead worker may take the room that a
   // retry needs.
   while (auto reply = ring_.next_reply()) {
-    if (const std::uint64_t index = reply->number - number; index < flights_.size())
+    const std::uint64_t index = reply->number - number;
+    if (index >= flights_.size()) continue;
+    if (reply->has_findings) {
+      flights_[index].findings.push_back(std::move(reply->payload));
+    } else {
       flights_[index].reply = std::move(*reply);
+    }
   }
   if (!ended) return std::nullopt;
 
@@ -162,13 +176,15 @@ std::optional<v1::AttachResponse> RemoteBatches::next_response() {
   response.set_id(flight.request_id);
   v1::Finished& finished = *response.mutable_finished();
   finished.set_number(number);
-  const auto& [replied_to, code, payload] = flight.reply;
+  const Code code = flight.reply.code;
+  const std::string& payload = flight.reply.payload;
   if (!flight.call) add_outputs(flight, finished);
   if (flight.call && flight.refusal.ok() && code == Code::kOk) add_answer(flight, finished);
   if (finished.more()) return response;
 
   set_error(response, flight.refusal.ok() && code != Code::kOk ? Status(code, payload) : flight.refusal);
   if (!response.has_error() && !flight.call) describe(wire::read_report(payload), finished);
+  for (const std::string& run : flight.findings) add_findings(run, finished);
   flights_.pop_front();
   return response;
 }

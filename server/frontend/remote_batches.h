@@ -38,7 +38,8 @@ class RemoteBatches {
     std::uint64_t request_id = 0;
     Status refusal{};  // An empty batch or call keeps the place of one that could not be encoded.
     wire::Reply reply{};
-    std::vector<Output> outputs{};  // The next to be sent is the last.
+    std::vector<std::string> findings{};  // Encoded, and one for each time that the batch has run.
+    std::vector<Output> outputs{};        // The next to be sent is the last.
     bool call = false;
     std::size_t answer_sent = 0;  // How many bytes of a call's outputs have gone out.
   };

@@ -15,6 +15,9 @@ struct Services {
   const Settings& settings;
   metrics::Registry& metrics;
   Publications::Copy copy_edition;
+  // Counts the batches and calls that the other clients of that client's device have started. It gives
+  // nothing while one is under way.
+  std::function<std::optional<std::uint64_t>(std::uint64_t client)> work_of_others{};
 
   OwningThread thread{};  // The event loop's.
   // This count starts anywhere, so that handles from an earlier daemon mean nothing to this one.

@@ -16,7 +16,8 @@ Status shutting_down() { return {Code::kUnavailable, "the daemon is shutting dow
 
 Supervisor::Supervisor(loop::EventLoop& loop, const Settings& settings, metrics::Registry& metrics,
                        std::function<void(bool)> on_health)
-    : services_{loop, settings, metrics, std::bind_front(&Domains::copy_edition, &domains_)},
+    : services_{loop, settings, metrics, std::bind_front(&Domains::copy_edition, &domains_),
+                std::bind_front(&Supervisor::work_of_others, this)},
       on_health_(std::move(on_health)),
       domains_(services_, {std::bind_front(&Retries::on_fault, &retries_), [this] { note_health(); }}),
       probation_(domains_, settings.probation_time),
@@ -48,7 +49,7 @@ void Supervisor::note_health() {
 }
 
 Result<Domain*> Supervisor::place(const Identity& identity, const v1::Hello& hello, bool grpc) {
-  const Domain::Kind kind = hello.own_domain() ? Domain::Kind::kOwn : Domain::Kind::kShared;
+  const Domain::Kind kind = hello.own_domain() || hello.check() ? Domain::Kind::kOwn : Domain::Kind::kShared;
   // A library that gives no pid is too old to name a GPU, and its program may use mapped buffers on the
   // first.
   if (hello.has_gpu() || (hello.pid() == 0 && !grpc)) {
@@ -123,6 +124,18 @@ void Supervisor::measure_load(TimePoint now) {
   if (std::exchange(all_done_, all_done) != all_done || all_queued > 0) last_work_ = now;
   services_.metrics.supervisor().queued_batches.set(all_queued);
   services_.metrics.supervisor().queued_compiles.set(services_.compilers.pending());
+}
+
+std::optional<std::uint64_t> Supervisor::work_of_others(std::uint64_t client) {
+  const Gpu& gpu = clients_.at(client).gpu();
+  std::uint64_t started = 0;
+  for (auto& [id, other] : clients_) {
+    if (id == client || &other.gpu() != &gpu) continue;
+    started += other.rings().started();
+    if (other.rings().in_flight()) return std::nullopt;
+  }
+  // A client that has come and gone meanwhile is no longer among the others.
+  return started + (admitted_ << 40);
 }
 
 Status Supervisor::start_trace(Trace& trace) {

@@ -41,6 +41,7 @@ class Supervisor {
  private:
   Result<Domain*> place(const Identity& identity, const v1::Hello& hello, bool grpc);
   void note_health();
+  std::optional<std::uint64_t> work_of_others(std::uint64_t client);
   void measure_load(TimePoint now);
   void tick();
   void finish_drain();

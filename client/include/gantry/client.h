@@ -75,6 +75,12 @@ struct ConnectOptions {
   bool reconnect = true;
   // Which of the daemon's devices to run on, as `gantry status` numbers them. Defaults to the least loaded.
   std::optional<std::uint32_t> gpu{};
+  // Runs each item alone, in a domain of the client's own, and fails a batch at the first item that writes
+  // outside a buffer or makes a new NaN. GANTRY_CHECK=1 in the environment sets it too. See
+  // docs/debugging.md.
+  bool check = false;
+  // For a checked client, a new NaN is no error. GANTRY_CHECK=allow-nan sets this and `check`.
+  bool allow_nan = false;
 };
 
 // The device that a client's batches run on.
@@ -105,6 +111,9 @@ struct SubmitOptions {
   // A batch that has not started by then is dropped with DEADLINE_EXCEEDED. Batches that are submitted before
   // a ticket has shown the drop fail too, since they may need its output.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  // Fills BatchReport::profile. The batch runs once as usual, but waits for those before it, and its items
+  // do not overlap.
+  bool profile = false;
 };
 
 // The program owns a client, which connect() makes. Its batches run in the order in which they are submitted.
@@ -143,6 +152,10 @@ class Client {
     return allocate<HostBuffer<T>>(detail::bytes_in<T>(count), true, detail::kElementOf<T>);
   }
 
+  // Names a buffer for errors and saved jobs, and says what it holds if its C++ type does not: a checked
+  // client looks for NaNs only in buffers of f16, bf16, f32 and f64. An empty name or type keeps the last.
+  Status label(const UntypedBuffer& buffer, std::string_view name, std::optional<ScalarType> type = {});
+
   // write() and read() copy all of a contiguous range to or from the start of the view. They wait for the
   // batches already submitted, so they suit set-up; in a loop, put copies to and from a host buffer in the
   // batch.
@@ -177,6 +190,9 @@ class Client {
   // Writes a model file, with this client's kernels and what its buffers of weights hold now. A failure
   // leaves any file at that path as it was.
   Status save_model(const std::string& path, const ModelSpec& spec);
+  // Writes a job file that runs the batch, with its kernels and what its buffers hold once the batches so far
+  // are done. It does not run the batch. A failure leaves any file at that path as it was.
+  Status save_job(const std::string& path, const Batch& batch);
 
   // Queues the batch, and blocks only while the queue is full. Any error comes through the ticket.
   Ticket submit(const Batch& batch, const SubmitOptions& options = {});

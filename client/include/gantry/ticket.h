@@ -37,7 +37,8 @@ class Ticket {
   // Does as wait_for() does, with no time to wait.
   std::optional<Status> poll();
 
-  // Gives the report. It is empty until a batch that asked for one has been seen to succeed.
+  // Gives the report. It is empty until the batch has been seen to end. Only a batch that asked for one, and
+  // has succeeded, has `launches`.
   const BatchReport& report() const { return report_; }
   // Gives the generation of a published buffer that the batch saw, or 0 until the batch has been seen to
   // succeed.

@@ -4,8 +4,11 @@
 //   if (ticket.wait().ok()) std::cout << to_string(ticket.report().launches[0].resolved);
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -62,6 +65,27 @@ struct Generation {
   std::uint64_t number = 0;
 };
 
+// The time of one item of a profiled batch, and how it used the device.
+struct ItemProfile {
+  std::uint32_t index = 0;  // Its place in the batch.
+  std::string name{};       // The kernel's name, or "copy", "fill" or "matmul".
+  // When it started, counted from the start of the first item, and how long it ran on the device.
+  std::chrono::nanoseconds start{};
+  std::chrono::nanoseconds time{};
+  double share = 0;  // Of the time of all the items, from 0 to 1.
+  // The rest are 0 unless the item is a launch. The host device has no registers and no occupancy.
+  Dim3 grid{0, 0, 0};
+  Dim3 block{0, 0, 0};
+  std::uint32_t shared_bytes = 0;  // Static and dynamic together.
+  std::uint32_t registers = 0;     // For each thread.
+  // The share of a multiprocessor's warps that blocks like these can fill, from 0 to 1. A small grid fills
+  // fewer.
+  double occupancy = 0;
+};
+
+// Gives a table for people to read, with a line for each item.
+std::string to_string(std::span<const ItemProfile> profile);
+
 // What happened to a batch. `launches` has an entry for each launch, in order, and none for other items.
 struct BatchReport {
   // Whether the batch ran as a graph.
@@ -69,6 +93,12 @@ struct BatchReport {
   std::vector<LaunchReport> launches{};
   // The generation of every published buffer that the client has open, whether or not a report was asked for.
   std::vector<Generation> generations{};
+  // Each item of a batch that was submitted with SubmitOptions::profile.
+  std::vector<ItemProfile> profile{};
+  // What a checked batch's kernels printed, and remarks such as that a grid is empty. A batch that fails has
+  // these too.
+  std::string printed{};
+  std::vector<std::string> warnings{};
 };
 
 }  // namespace gantry

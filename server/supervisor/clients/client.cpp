@@ -34,6 +34,7 @@ Client::Client(Services& services, ModelPublisher& publisher, Options options, C
     if (!answer.status.ok()) return drop(answer.status);
     v1::AttachResponse response;
     *response.mutable_welcome()->mutable_device() = gpu_.device;
+    response.mutable_welcome()->set_examines(true);
     respond({}, std::move(response), producer);
   });
   domain.add(*this);
@@ -139,6 +140,9 @@ Status Client::start(v1::AttachRequest& request) {
       return {};
     case v1::AttachRequest::kOpenPublished:
       return scope_.open_published(request.open_published(), kept, on_publication);
+    case v1::AttachRequest::kAskDisturbed:
+      answer_disturbed();
+      return {};
     case v1::AttachRequest::kHello:
       return invalid("this client has said hello already");
     case v1::AttachRequest::kSubmit:
@@ -217,6 +221,13 @@ void Client::open_model(const std::string& name, const OnResult<v1::ModelInfo>& 
                                                             status.ok() ? done(describe()) : done(status);
                                                           });
                                 }));
+}
+
+void Client::answer_disturbed() {
+  const std::optional<std::uint64_t> work = services_.work_of_others(id());
+  v1::AttachResponse response;
+  response.set_disturbed(std::exchange(work_of_others_, work) != work || !work);
+  respond({}, std::move(response));
 }
 
 // A host buffer's response carries its memory, which the peer maps.

@@ -84,6 +84,7 @@ class Client {
   Status publish_model(v1::PublishModel request, const OnResult<v1::ModelInfo>& done);
   Status unpublish(const v1::AttachRequest& request);
   void open_model(const std::string& name, const OnResult<v1::ModelInfo>& done);
+  void answer_disturbed();
   // Gives a callback that does nothing once the client is closing, for work that can outlast it.
   template <typename Callback>
   auto while_open(const Callback& callback);
@@ -116,6 +117,7 @@ class Client {
   Scope scope_;
   State state_ = State::kDetached;
   Worker* worker_ = nullptr;
+  std::optional<std::uint64_t> work_of_others_;  // As it was when the client last asked.
   loop::Timer retry_{services_.loop};
   bool refused_ = false;                                   // The latest attach() failed.
   std::shared_ptr<bool> open_ = std::make_shared<bool>();  // Null once the client is closing.

@@ -1,0 +1,54 @@
+#include "client/src/findings.h"
+
+#include <cstdio>
+
+namespace gantry::detail {
+namespace {
+
+Dim3 extents_in(const google::protobuf::RepeatedField<std::uint32_t>& extents) {
+  return extents.size() == 3 ? Dim3{extents[0], extents[1], extents[2]} : Dim3{0, 0, 0};
+}
+
+std::vector<ItemProfile> profile_in(const v1::Findings& found) {
+  std::vector<ItemProfile> profile;
+  for (const v1::ItemProfile& item : found.items()) {
+    const bool is_named = std::cmp_less(item.name(), found.names_size());
+    profile.push_back({.index = item.index(),
+                       .name = is_named ? found.names(static_cast<int>(item.name())) : "",
+                       .start = std::chrono::nanoseconds(item.start_ns()),
+                       .time = std::chrono::nanoseconds(item.time_ns()),
+                       .grid = extents_in(item.grid()),
+                       .block = extents_in(item.block()),
+                       .shared_bytes = item.shared_bytes(),
+                       .registers = item.registers(),
+                       .occupancy = item.occupancy()});
+  }
+  set_shares(profile);
+  return profile;
+}
+
+}  // namespace
+
+void set_shares(std::span<ItemProfile> profile) {
+  std::chrono::duration<double, std::nano> total{};
+  for (const ItemProfile& item : profile) total += item.time;
+  for (ItemProfile& item : profile) item.share = total.count() > 0 ? item.time / total : 0;
+}
+
+void Findings::show(const v1::Findings& found, bool reported) const {
+  if (reported && !always_shows_) return;
+  std::string text = found.printed();
+  for (const std::string& warning : found.warnings()) text += "gantry: " + warning + '\n';
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+void Findings::hand_over(std::uint64_t ticket, BatchReport& report) {
+  const auto runs = kept_.extract(ticket);
+  if (!runs) return;
+  for (const v1::Findings& found : runs.mapped()) report.printed += found.printed();
+  const v1::Findings& last = runs.mapped().back();
+  report.warnings.assign(last.warnings().begin(), last.warnings().end());
+  report.profile = profile_in(last);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,37 @@
+// What the daemon has found in checked and profiled batches, until their tickets take it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "gantry/launch.h"
+#include "gantry/v1/batch.pb.h"
+
+namespace gantry::detail {
+
+// A ClientState owns it, and only the client's thread uses it.
+class Findings {
+ public:
+  // Has show() write everything. It is for a program that is checked without knowing it, and so looks for
+  // nothing in its reports.
+  void always_show() { always_shows_ = true; }
+  // Writes what kernels printed, and the warnings, to standard error, unless the program will get them in a
+  // report that it has asked for.
+  void show(const v1::Findings& found, bool reported) const;
+
+  bool empty() const { return kept_.empty(); }
+  // A batch that is run again after a fault has findings of each run, and they add up.
+  void keep(std::uint64_t ticket, const v1::Findings& found) { kept_[ticket].push_back(found); }
+  void drop(std::uint64_t ticket) { kept_.erase(ticket); }
+  // Moves a batch's findings, if it has any, into its report.
+  void hand_over(std::uint64_t ticket, BatchReport& report);
+
+ private:
+  std::map<std::uint64_t, std::vector<v1::Findings>> kept_;
+  bool always_shows_ = false;
+};
+
+// Sets each item's share from the times of all.
+void set_shares(std::span<ItemProfile> profile);
+
+}  // namespace gantry::detail
