@@ -17,22 +17,27 @@ add_library(gantry_client STATIC
   src/header_search.cpp
   src/host_mirror.cpp
   src/inventory.cpp
+  src/job_items.cpp
+  src/job_saving.cpp
   src/kernel_message.cpp
   src/local_daemon.cpp
   src/map.cpp
   src/model.cpp
   src/model_saving.cpp
   src/npy_format.cpp
+  src/profile_table.cpp
   src/published.cpp
   src/safetensors_format.cpp
   src/client_state.cpp
   src/shm_client_state.cpp
+  src/side_files.cpp
   src/source_files.cpp
   src/tensor_file.cpp
   src/warm.cpp)
 target_include_directories(gantry_client PUBLIC include)
 target_compile_features(gantry_client INTERFACE cxx_std_20)
-target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_model gantry_module gantry_proto_grpc ${CMAKE_DL_LIBS})
+target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_model gantry_module gantry_proto_grpc
+  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_subdirectory(c)
 add_subdirectory(shared)

@@ -54,6 +54,15 @@ gantry_view gantry_buffer_view(const gantry_buffer* buffer) {
 
 void* gantry_buffer_host_memory(const gantry_buffer* buffer) { return buffer->host_memory; }
 
+gantry_error* gantry_label(gantry_client* client, const gantry_buffer* buffer, const char* name,
+                           int32_t type) {
+  if (buffer == nullptr) return to_error(gantry::invalid("the buffer is NULL"));
+  if (type == GANTRY_KEEP_TYPE) return to_error(client->client.label(buffer->buffer, text(name)));
+  const auto element = to_type(static_cast<uint32_t>(type));
+  return to_error(element.ok() ? client->client.label(buffer->buffer, text(name), *element)
+                               : element.status());
+}
+
 gantry_error* gantry_write(gantry_client* client, gantry_view to, const void* data, size_t size) {
   return to_error(client->client.write(to_view(to), to_bytes(data, size)));
 }

@@ -11,7 +11,7 @@ static_assert(std::has_unique_object_representations_v<gantry_kernel_spec>);
 Result<Client> connect_with(const gantry_connect_options* given) {
   const auto options = read_struct("gantry_connect_options", given);
   GANTRY_TRY(options);
-  GANTRY_TRY(check_flags("gantry_connect_options", options->flags, GANTRY_CONNECT_GPU));
+  GANTRY_TRY(check_flags("gantry_connect_options", options->flags, GANTRY_CONNECT_ALLOW_NAN));
   const auto has = [&](std::uint64_t flag) { return (options->flags & flag) != 0; };
   std::optional<std::chrono::microseconds> spin;
   if (options->spin_us != 0) spin.emplace(options->spin_us);
@@ -19,18 +19,19 @@ Result<Client> connect_with(const gantry_connect_options* given) {
   if (options->gpu > UINT32_MAX) return invalid("there is no GPU {}", options->gpu);
   if (options->gpu != 0 && !has(GANTRY_CONNECT_GPU))
     return invalid("`gpu` counts only with GANTRY_CONNECT_GPU in `flags`");
-  return connect(
-      {.runtime_dir = text(options->runtime_dir),
-       .address = text(options->address),
-       .transport = has(GANTRY_CONNECT_GRPC) ? Transport::kGrpc : Transport::kAuto,
-       .on_miss = has(GANTRY_CONNECT_FALLBACK) ? OnMiss::kFallback : OnMiss::kWait,
-       .spin = spin,
-       .own_domain = has(GANTRY_CONNECT_OWN_DOMAIN),
-       .batch_time_limit = std::chrono::milliseconds(options->batch_time_limit_ms),
-       .tls = {text(options->tls_certificate), text(options->tls_key), text(options->tls_ca)},
-       .high_priority = has(GANTRY_CONNECT_HIGH_PRIORITY),
-       .reconnect = !has(GANTRY_CONNECT_NO_RECONNECT),
-       .gpu = has(GANTRY_CONNECT_GPU) ? std::optional<std::uint32_t>(options->gpu) : std::nullopt});
+  return connect({.runtime_dir = text(options->runtime_dir),
+                  .address = text(options->address),
+                  .transport = has(GANTRY_CONNECT_GRPC) ? Transport::kGrpc : Transport::kAuto,
+                  .on_miss = has(GANTRY_CONNECT_FALLBACK) ? OnMiss::kFallback : OnMiss::kWait,
+                  .spin = spin,
+                  .own_domain = has(GANTRY_CONNECT_OWN_DOMAIN),
+                  .batch_time_limit = std::chrono::milliseconds(options->batch_time_limit_ms),
+                  .tls = {text(options->tls_certificate), text(options->tls_key), text(options->tls_ca)},
+                  .high_priority = has(GANTRY_CONNECT_HIGH_PRIORITY),
+                  .reconnect = !has(GANTRY_CONNECT_NO_RECONNECT),
+                  .gpu = has(GANTRY_CONNECT_GPU) ? std::optional<std::uint32_t>(options->gpu) : std::nullopt,
+                  .check = has(GANTRY_CONNECT_CHECK),
+                  .allow_nan = has(GANTRY_CONNECT_ALLOW_NAN)});
 }
 
 std::string to_code(const char* code, std::size_t size) {

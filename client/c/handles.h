@@ -59,6 +59,9 @@ struct gantry_batch {
 
 struct gantry_ticket {
   gantry::Ticket ticket;
+  // These two are made from the ticket's report when they are first asked for, and point into it.
+  std::vector<gantry_item_profile> profile{};
+  std::string profile_table{};
 };
 
 namespace gantry::c {

@@ -39,8 +39,10 @@ struct RunOptions {
   std::string job_file{};
   std::size_t max_job_bytes = job::kDefaultMaxJobBytes;
   bool keep_going = false;
+  bool check = false;
+  bool allow_nan = false;  // It implies `check`.
 };
-int run_command(ConnectOptions daemon, const RunOptions& options);
+int run_command(const ConnectOptions& daemon, const RunOptions& options);
 
 struct LoadOptions {
   std::string job_file{};

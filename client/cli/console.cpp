@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "client/job/sending.h"
 #include "common/errors.h"
 #include "common/text.h"
 
@@ -15,6 +16,16 @@ Status print_line(std::string_view line) {
 int complain(const Status& status, int exit_status) {
   std::cerr << "gantry: " << printable_lines(status.to_string()) << '\n';
   return exit_status;
+}
+
+void remark_on_checking(bool job_is_checked) {
+  if (job::environment_asks_for_checking()) {
+    std::cerr << "gantry: GANTRY_CHECK is set, so each item runs alone and these times say nothing of "
+                 "production; unset it\n";
+  } else if (job_is_checked) {
+    std::cerr << "gantry: the job runs unchecked here, because the times of a checked client say nothing of "
+                 "production; `gantry run` checks it\n";
+  }
 }
 
 int conclude(std::string_view line) {

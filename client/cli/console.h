@@ -20,6 +20,10 @@ Status print_line(std::string_view line);
 // Prints the error, and gives `exit_status`.
 int complain(const Status& status, int exit_status = kExitFailed);
 
+// For a command that measures time: says that it ignores a job's `check`, or that it cannot ignore
+// $GANTRY_CHECK.
+void remark_on_checking(bool job_is_checked);
+
 // Prints a command's last line, and gives its exit status.
 int conclude(std::string_view line);
 

@@ -25,6 +25,7 @@ constexpr auto kHelpExamples = std::to_array<HelpExample>({
     {"trace", "gantry trace --duration 5s -o trace.json"},
     {"run", "gantry run job.json"},
     {"run", "gantry run job.json --transport grpc --keep-going"},
+    {"run", "gantry run job.json --check"},
     {"load", "gantry load job.json --clients 8 --rate 10000 --duration 30s"},
     {"load", "gantry load job.json --sweep --p99 500us --html report.html"},
     {"warm", "gantry warm job.json"},

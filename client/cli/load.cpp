@@ -61,6 +61,7 @@ int load_command(const ConnectOptions& daemon, const LoadOptions& options) {
       return complain(status, kExitUsage);
   }
 
+  remark_on_checking(loaded->check);
   ProgressLine progress;
   load::Results results =
       load::run_load_test(*loaded, *mix, options.plan, daemon, [&](const std::string& line) {

@@ -248,6 +248,9 @@ int dispatch(int argc, char** argv) {
   add_job_file(*run, run_options.job_file, run_options.max_job_bytes);
   add_transport(*run, daemon);
   run->add_flag("--keep-going", run_options.keep_going, "Go on after a step fails");
+  run->add_flag("--check", run_options.check,
+                "Name the item that writes out of bounds, makes a NaN or faults");
+  run->add_flag("--allow-nan", run_options.allow_nan, "As --check, but a new NaN is no error");
 
   DoctorOptions doctor_options;
   const CLI::App* doctor = add_doctor(app, doctor_options);

@@ -2,22 +2,26 @@
 #include "client/cli/console.h"
 #include "client/job/output.h"
 #include "client/job/runner.h"
+#include "client/job/sending.h"
 
 namespace gantry::cli {
 
-int run_command(ConnectOptions daemon, const RunOptions& options) {
+int run_command(const ConnectOptions& daemon, const RunOptions& options) {
   const auto loaded = job::load_job(options.job_file, options.max_job_bytes);
   if (!loaded.ok()) return complain(loaded.status(), kExitUsage);
-  daemon.on_miss = loaded->on_miss;
-  daemon.high_priority = loaded->high_priority;
-  auto client = connect(daemon);
+  ConnectOptions wanted = job::connect_options(*loaded, daemon);
+  // If only the environment asked for checking, the library would also write the remarks to standard error.
+  wanted.check = loaded->check || options.check || options.allow_nan || job::environment_asks_for_checking();
+  wanted.allow_nan = loaded->allow_nan || options.allow_nan;
+  auto client = connect(wanted);
   if (!client.ok()) return complain(client.status());
 
   job::Runner runner(*loaded, *client);
   int exit_status = kExitOk;
   for (const job::Step& step : loaded->steps) {
     const auto line = runner.run(step);
-    const Status printed = line.ok() ? print_line(*line) : print_line(job::format_error(line.status()));
+    const Status printed =
+        print_line(job::with_remarks(line.ok() ? *line : job::format_error(line.status()), runner.remarks()));
     if (!printed.ok()) return complain(printed);
     if (line.ok()) continue;
     exit_status = kExitFailed;

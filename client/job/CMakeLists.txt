@@ -12,5 +12,6 @@ add_library(gantry_job STATIC
   parse.cpp
   resources.cpp
   runner.cpp
+  sending.cpp
   warm.cpp)
 target_link_libraries(gantry_job PUBLIC gantry_client gantry_model gantry_module PRIVATE nlohmann_json::nlohmann_json)

@@ -106,7 +106,9 @@ Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer
   GANTRY_TRY(within("offset", offset.status()));
   const auto buffer = find_buffer(pointer.buffer);
   GANTRY_TRY(buffer);
-  return from_offset(*buffer, *offset);
+  BufferView view = from_offset(*buffer, *offset);
+  if (pointer.type) view.element = pointer.type;
+  return view;
 }
 
 BufferView from_offset(BufferView whole, std::uint64_t offset) {

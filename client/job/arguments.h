@@ -25,7 +25,7 @@ Result<std::vector<Arg>> arguments(const LaunchItem& item, const Signature& sign
                                    const FindBuffer& find_buffer, ArgumentStore& store);
 Result<std::map<std::string, std::uint32_t>> hints(const LaunchItem& item);
 
-// Gives the rest of the pointer's buffer from its offset on.
+// Gives the rest of the pointer's buffer from its offset on, with the pointer's type if it has one.
 Result<BufferView> view_of(const Pointer& pointer, const FindBuffer& find_buffer);
 
 // An error starts with `label`.

@@ -9,7 +9,9 @@ Result<Struct> lay_out(const Fields& given, const FindTarget& find_target) {
   std::vector<std::byte> bytes;
   std::vector<Struct::Pointer> pointers;
   std::size_t widest = 1;
-  const auto align = [&](std::size_t width) { bytes.resize((bytes.size() + width - 1) / width * width); };
+  const auto align = [&](std::size_t width) {
+    if (!given.packed) bytes.resize((bytes.size() + width - 1) / width * width);
+  };
   for (std::size_t i = 0; i < given.fields.size(); ++i) {
     const Field& field = given.fields[i];
     const std::string label =

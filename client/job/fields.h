@@ -9,8 +9,8 @@ namespace gantry::job {
 
 using FindTarget = std::function<Result<BufferView>(const Pointer&)>;
 
-// The struct ends with the padding that makes its size a multiple of its widest field's. An error names the
-// field.
+// Unless it is packed, the struct ends with the padding that makes its size a multiple of its widest field's.
+// An error names the field.
 Result<Struct> lay_out(const Fields& given, const FindTarget& find_target);
 
 }  // namespace gantry::job

@@ -23,31 +23,50 @@ Status convert(std::string_view label, ScalarType type, const std::optional<Lite
   return {};
 }
 
+FindBuffer finder(Bindings& bindings) {
+  return [&bindings](const std::string& name) -> Result<BufferView> {
+    const auto buffer = bindings.buffer(name);
+    GANTRY_TRY(buffer);
+    BufferView view = (*buffer)->view;
+    view.element = (*buffer)->type;
+    return view;
+  };
+}
+
+// Gives that many bytes from the pointer on, or all the rest. The view has its element type.
+Result<BufferView> part_of(const Pointer& pointer, const std::optional<Literal>& bytes, Bindings& bindings) {
+  auto view = view_of(pointer, finder(bindings));
+  GANTRY_TRY(view);
+  const std::uint64_t rest = view->size;
+  GANTRY_TRY(convert<std::uint64_t>("bytes", ScalarType::kU64, bytes, view->size));
+  if (view->size <= rest) return view;
+  return error(Code::kOutOfRange, "bytes is {}, and buffer '{}' has only {} from that offset on", view->size,
+               pointer.buffer, rest);
+}
+
 Status locate_matrix(const MatrixArgument& given, ScalarType type, Bindings& bindings, Matrix& matrix) {
-  const auto buffer = bindings.buffer(given.buffer);
-  GANTRY_TRY(buffer);
-  if ((*buffer)->type != type) {
-    return invalid("buffer '{}' holds {}, and the output {}", given.buffer, to_string((*buffer)->type),
+  const auto data = view_of(given.data, finder(bindings));
+  GANTRY_TRY(data);
+  if (data->element != type) {
+    return invalid("buffer '{}' holds {}, and the output {}", given.data.buffer, to_string(*data->element),
                    to_string(type));
   }
-  std::uint64_t offset = 0;
-  GANTRY_TRY(convert<std::uint64_t>("offset", ScalarType::kU64, given.offset, offset));
-  matrix = {.data = from_offset((*buffer)->view, offset), .transposed = given.transposed};
+  matrix = {.data = *data, .transposed = given.transposed};
   GANTRY_TRY(convert<std::uint64_t>("row_stride", ScalarType::kU64, given.row_stride, matrix.row_stride));
   return convert<std::uint64_t>("batch_stride", ScalarType::kU64, given.batch_stride, matrix.batch_stride);
 }
 
 Result<Matmul> to_matmul(const MatmulItem& item, Bindings& bindings) {
-  const auto out = bindings.buffer(item.out.buffer);
+  const auto out = bindings.buffer(item.out.data.buffer);
   GANTRY_TRY(out);
-  const ScalarType type = (*out)->type;
+  const ScalarType type = item.out.data.type.value_or((*out)->type);
   Matmul product{.activation = item.activation};
   if (type == ScalarType::kF16) {
     product.type = MatmulType::kF16;
   } else if (type == ScalarType::kBf16) {
     product.type = MatmulType::kBf16;
   } else if (type != ScalarType::kF32) {
-    return invalid("buffer '{}' holds {}, not f32, f16 or bf16", item.out.buffer, to_string(type));
+    return invalid("buffer '{}' holds {}, not f32, f16 or bf16", item.out.data.buffer, to_string(type));
   }
   GANTRY_TRY(within("a", locate_matrix(item.a, type, bindings, product.a)));
   GANTRY_TRY(within("b", locate_matrix(item.b, type, bindings, product.b)));
@@ -78,16 +97,6 @@ Result<Dim3> to_dim3(std::string_view label, std::span<const Literal> given) {
   return Dim3{sizes[0], sizes[1], sizes[2]};
 }
 
-FindBuffer finder(Bindings& bindings) {
-  return [&bindings](const std::string& name) -> Result<BufferView> {
-    const auto buffer = bindings.buffer(name);
-    GANTRY_TRY(buffer);
-    BufferView view = (*buffer)->view;
-    view.element = (*buffer)->type;
-    return view;
-  };
-}
-
 Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel, Bindings& bindings) {
   const auto grid = to_dim3("grid", item.grid);
   GANTRY_TRY(grid);
@@ -115,33 +124,33 @@ Status add_launch(Batch& batch, const LaunchItem& item, const LiveKernel& kernel
 }
 
 Status add_item(Batch& batch, const CopyItem& item, Bindings& bindings) {
-  const auto from = bindings.buffer(item.from);
+  const auto from = part_of(item.from, item.bytes, bindings);
   GANTRY_TRY(from);
-  const auto to = bindings.buffer(item.to);
+  const auto to = view_of(item.to, finder(bindings));
   GANTRY_TRY(to);
-  batch.copy((*from)->view, (*to)->view);
+  batch.copy(*from, *to);
   return {};
 }
 
 Status add_item(Batch& batch, const FillItem& item, Bindings& bindings) {
-  const auto buffer = bindings.buffer(item.buffer);
-  GANTRY_TRY(buffer);
-  return within(fmt::format("the value for buffer '{}'", item.buffer), add_fill(batch, **buffer, item.value));
+  const auto to = part_of(item.to, item.bytes, bindings);
+  GANTRY_TRY(to);
+  return within(fmt::format("the value for buffer '{}'", item.to.buffer),
+                add_fill(batch, {.type = *to->element, .view = *to}, item.value));
 }
 
 Status add_item(Batch& batch, const AddressesItem& item, Bindings& bindings) {
-  const auto buffer = bindings.buffer(item.buffer);
-  GANTRY_TRY(buffer);
-  if ((*buffer)->type != ScalarType::kU64) {
-    return invalid("buffer '{}' holds {}, and addresses need u64", item.buffer, to_string((*buffer)->type));
-  }
+  const auto to = view_of(item.to, finder(bindings));
+  GANTRY_TRY(to);
+  if (to->element != ScalarType::kU64)
+    return invalid("buffer '{}' holds {}, and addresses need u64", item.to.buffer, to_string(*to->element));
   std::vector<BufferView> targets;
   for (const std::optional<Pointer>& pointer : item.targets) {
     const auto target = pointer ? view_of(*pointer, finder(bindings)) : BufferView{};
     if (!target.ok()) return within(fmt::format("addresses[{}]", targets.size()), target.status());
     targets.push_back(*target);
   }
-  batch.fill_addresses((*buffer)->view, targets);
+  batch.fill_addresses(*to, targets);
   return {};
 }
 

@@ -24,6 +24,8 @@ namespace gantry::job {
 struct Pointer {
   std::string buffer{};
   Literal offset{};
+  // If this is set, the buffer's bytes count as elements of this type, and not of the buffer's own.
+  std::optional<ScalarType> type{};
   // Only the argument for a tensor has these two.
   std::vector<Literal> shape{};
   std::vector<Literal> strides{};
@@ -39,6 +41,15 @@ struct Field {
 // A struct, whose fields lie as C lays them out.
 struct Fields {
   std::vector<Field> fields{};
+  bool packed = false;  // The struct has no padding.
+};
+
+// All of a kernel's headers, as the library has found them once. v1::KernelDefinition describes the names.
+struct HeaderTree {
+  // The file that holds each header's text, from the job's folder.
+  std::map<std::string, std::string> files{};
+  std::vector<std::string> include_dirs{};
+  std::string source_dir{};
 };
 
 struct KernelDefinition {
@@ -48,6 +59,8 @@ struct KernelDefinition {
   // Where the relative paths of the spec's include folders and -I options start.
   std::filesystem::path folder{};
   std::map<std::string, Fields> variables{};
+  // A kernel that has this is not searched for headers.
+  std::optional<HeaderTree> header_tree{};
 };
 
 struct BufferDefinition {
@@ -67,6 +80,12 @@ struct BufferDefinition {
 // bytesN.
 using Argument = std::variant<std::nullptr_t, Literal, std::string, Pointer, std::vector<Literal>, Fields>;
 
+// How a step's batches are submitted; see SubmitOptions.
+struct Sending {
+  bool safe_to_retry = false;
+  std::optional<Literal> start_within_us{};
+};
+
 struct LaunchItem {
   std::string kernel{};
   std::map<std::string, Argument> args{};
@@ -79,26 +98,30 @@ struct LaunchItem {
   bool unchecked_hints = false;
   // Its `cluster` is unused: the member above has that as the file wrote it.
   LaunchAttributes attributes{};
+  // Only a launch that is a step by itself has this.
+  Sending sending{};
 };
 
+// Without `bytes`, a copy takes the rest of `from`, and a fill the rest of `to`.
 struct CopyItem {
-  std::string from{};
-  std::string to{};
+  Pointer from{};
+  Pointer to{};
+  std::optional<Literal> bytes{};
 };
 
 struct FillItem {
-  std::string buffer{};
+  Pointer to{};
   Literal value{};
+  std::optional<Literal> bytes{};
 };
 
 struct AddressesItem {
-  std::string buffer{};
+  Pointer to{};
   std::vector<std::optional<Pointer>> targets{};  // A null pointer is nothing.
 };
 
 struct MatrixArgument {
-  std::string buffer{};
-  Literal offset{};
+  Pointer data{};
   bool transposed = false;
   std::optional<Literal> row_stride{};
   std::optional<Literal> batch_stride{};
@@ -143,6 +166,7 @@ struct SpecializeStep {
 struct BatchStep {
   std::vector<Item> items{};
   std::optional<Literal> repeat{};
+  Sending sending{};
 };
 
 struct ReadStep {
@@ -197,6 +221,8 @@ struct Job {
   std::vector<Step> steps{};
   OnMiss on_miss = OnMiss::kWait;
   bool high_priority = false;
+  bool check = false;
+  bool allow_nan = false;
   // There is one share for each step.
   std::vector<Share> shares{};
 };

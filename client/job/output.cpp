@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "client/job/literal.h"
+#include "common/text.h"
 
 namespace gantry::job {
 namespace {
@@ -35,6 +37,29 @@ std::string format_list(ScalarType type, std::span<const std::byte> elements) {
 }
 
 }  // namespace
+
+void Remarks::add(const BatchReport& report) {
+  constexpr std::size_t kMostPrinted = 16 << 20;
+  const auto warn = [this](const std::string& warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  };
+  std::ranges::for_each(report.warnings, warn);
+  const std::string_view kept = shorten(report.printed, kMostPrinted - printed.size());
+  printed += kept;
+  if (kept.size() < report.printed.size())
+    warn("the step printed more than 16 MiB, and the rest is left out");
+}
+
+std::string with_remarks(std::string line, const Remarks& remarks) {
+  line.pop_back();
+  if (!remarks.printed.empty()) line += R"(, "printed": )" + quote(remarks.printed);
+  if (!remarks.warnings.empty()) {
+    std::vector<std::string> quoted(remarks.warnings.size());
+    std::ranges::transform(remarks.warnings, quoted.begin(), quote);
+    line += fmt::format(R"(, "warnings": [{}])", fmt::join(quoted, ", "));
+  }
+  return line + '}';
+}
 
 std::string format_launch(const LaunchReport& report, const Signature& signature) {
   std::vector<std::string> hints;

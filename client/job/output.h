@@ -13,6 +13,18 @@
 
 namespace gantry::job {
 
+// What the checked batches of one step have printed and been warned of. It is a plain value.
+struct Remarks {
+  // Keeps each warning once, and the first 16 MiB of what is printed.
+  void add(const BatchReport& report);
+
+  std::string printed{};
+  std::vector<std::string> warnings{};
+};
+
+// Adds `printed` and `warnings` to a step's line, each unless it is empty.
+std::string with_remarks(std::string line, const Remarks& remarks);
+
 std::string format_launch(const LaunchReport& report, const Signature& signature);
 std::string format_values(ScalarType type, std::span<const std::byte> elements);
 // Each output must have its type.

@@ -13,6 +13,10 @@ std::optional<Literal> read_optional_number(const Node& node) {
   return node.present() ? std::optional(node.number()) : std::nullopt;
 }
 
+std::optional<Literal> read_optional_scalar(const Node& node) {
+  return node.present() ? std::optional(node.scalar()) : std::nullopt;
+}
+
 // Reads one of the names, which are in the order of Enum. An absent node gives the first.
 template <typename Enum>
 Enum read_choice(const Node& node, Node::Keys names) {
@@ -21,6 +25,15 @@ Enum read_choice(const Node& node, Node::Keys names) {
   const auto* last = names.end() - 1;
   node.mismatch(fmt::format(R"("{}" or "{}")", fmt::join(names.begin(), last, "\", \""), *last));
   return Enum{};
+}
+
+constexpr std::string_view kScalarTypes = "i8 to i64, u8 to u64, f16, bf16, f32, f64 or bool";
+
+// An absent node gives nothing.
+std::optional<ScalarType> read_type(const Node& node) {
+  const auto type = parse_scalar_type(node.string());
+  if (!type) node.mismatch(kScalarTypes);
+  return type;
 }
 
 // Reads a buffer's name, an object with its name and an offset, or null.
@@ -38,8 +51,6 @@ template <typename Read>
 auto read_one_or_more(const Node& node, Read read) {
   return node.get_if<Json::Array>() != nullptr ? node.list(read) : std::vector{std::invoke(read, node)};
 }
-
-constexpr std::string_view kScalarTypes = "i8 to i64, u8 to u64, f16, bf16, f32, f64 or bool";
 
 Field read_field(const Node& node) {
   Field field;
@@ -60,8 +71,8 @@ Field read_field(const Node& node) {
 }
 
 Fields read_fields(const Node& node) {
-  node.allow_keys({"fields"});
-  return {node.required("fields").list(read_field)};
+  node.allow_keys({"fields", "packed"});
+  return {node.required("fields").list(read_field), node.optional("packed").boolean()};
 }
 
 // An array counts as a struct of one field.
@@ -70,17 +81,22 @@ Fields read_variable(const Node& node) {
     node.mismatch(R"({"type": TYPE, "values": [...]}, or {"fields": [...]} for a struct)");
   if (node.one_of({"values", "fields"}) == "fields") return read_fields(node);
   node.allow_keys({"type", "values"});
-  const Node type = node.required("type");
-  const Field field{parse_scalar_type(type.string()),
+  const Field field{read_type(node.required("type")),
                     read_one_or_more(node.optional("values"), &Node::scalar)};
-  if (!field.type) type.mismatch(kScalarTypes);
   return {{field}};
+}
+
+HeaderTree read_header_tree(const Node& node) {
+  node.allow_keys({"files", "include_dirs", "source_dir"});
+  return {.files = node.required("files").map(&Node::string),
+          .include_dirs = node.optional("include_dirs").list(&Node::string),
+          .source_dir = node.optional("source_dir").string()};
 }
 
 KernelDefinition read_kernel(const Node& node) {
   node.allow_keys({"source", "code", "params", "entry", "dynamic", "options", "headers", "orders_itself",
                    "keep_restrict", "cap_variants", "compiler", "insert_wait", "no_replay", "include_dirs",
-                   "variables"});
+                   "variables", "header_tree"});
   KernelDefinition kernel;
   if (node.one_of({"source", "code"}) == "source") kernel.source = node.required("source").string();
   const bool is_bundle = kernel.source && kernel.source->extension() == ".bundle";
@@ -100,6 +116,11 @@ KernelDefinition read_kernel(const Node& node) {
   if (const Node compiler = node.optional("compiler"); compiler.present())
     kernel.spec.compiler = read_choice<Compiler>(compiler, {"nvrtc", "nvcc", "auto"});
   kernel.variables = node.optional("variables").map(read_variable);
+  if (const Node tree = node.optional("header_tree"); tree.present()) {
+    kernel.header_tree = read_header_tree(tree);
+    if (!kernel.spec.headers.empty() || !kernel.spec.include_dirs.empty())
+      tree.fail("it lists all of the kernel's headers, so leave out `headers` and `include_dirs`");
+  }
   return kernel;
 }
 
@@ -116,7 +137,7 @@ BufferDefinition read_buffer(const Node& node) {
   BufferDefinition buffer{.type = (has_tensors ? node.optional("type") : node.required("type")).string(),
                           .values = node.optional("values").list(&Node::scalar),
                           .count = read_optional_number(node.optional("count")),
-                          .fill = fill.present() ? std::optional(fill.scalar()) : std::nullopt,
+                          .fill = read_optional_scalar(fill),
                           .host = host.boolean(),
                           .tensor = tensor.string()};
   if (source == "file") buffer.file = node.required("file").string();
@@ -139,15 +160,25 @@ std::string read_buffer_name(const Node& node, const Job& job) {
   return read_name(node, job.buffers, "buffers");
 }
 
+// Reads the name of one of the job's buffers, or an object with that name and the other `keys`.
+Pointer read_place(const Node& node, const Job& job, Node::Keys keys) {
+  if (node.get_if<Json::Object>() == nullptr) return {.buffer = read_buffer_name(node, job)};
+  node.allow_keys(keys);
+  return {.buffer = read_buffer_name(node.required("buffer"), job),
+          .offset = node.optional("offset").number(),
+          .type = read_type(node.optional("type"))};
+}
+
 Argument read_argument(const Node& node) {
   if (const auto* literal = node.get_if<Literal>()) return *literal;
   if (const auto* text = node.get_if<std::string>()) return *text;
   if (node.get_if<Json::Array>() != nullptr) return node.list(&Node::number);
   if (node.get_if<Json::Object>() == nullptr) return nullptr;
   if (node.optional("fields").present()) return read_fields(node);
-  node.allow_keys({"buffer", "offset", "shape", "strides", "fields"});
+  node.allow_keys({"buffer", "offset", "type", "shape", "strides", "fields"});
   return Pointer{.buffer = node.required("buffer").string(),
                  .offset = node.optional("offset").number(),
+                 .type = read_type(node.optional("type")),
                  .shape = node.optional("shape").list(&Node::number),
                  .strides = node.optional("strides").list(&Node::number)};
 }
@@ -175,10 +206,7 @@ LaunchItem read_launch(const Node& node, std::string_view kind, const Job& job) 
 }
 
 MatrixArgument read_matrix(const Node& node, const Job& job, Node::Keys keys) {
-  if (node.get_if<Json::Object>() == nullptr) return {.buffer = read_buffer_name(node, job)};
-  node.allow_keys(keys);
-  return {.buffer = read_buffer_name(node.required("buffer"), job),
-          .offset = node.optional("offset").number(),
+  return {.data = read_place(node, job, keys),
           .transposed = node.optional("transposed").boolean(),
           .row_stride = read_optional_number(node.optional("row_stride")),
           .batch_stride = read_optional_number(node.optional("batch_stride"))};
@@ -186,20 +214,21 @@ MatrixArgument read_matrix(const Node& node, const Job& job, Node::Keys keys) {
 
 MatmulItem read_matmul(const Node& node, const Job& job) {
   node.allow_keys({"matmul", "a", "b", "m", "n", "k", "bias", "activation", "alpha", "beta", "count"});
-  const Node::Keys input_keys = {"buffer", "offset", "transposed", "row_stride", "batch_stride"};
+  const Node::Keys input_keys = {"buffer", "offset", "type", "transposed", "row_stride", "batch_stride"};
   const Node bias = node.optional("bias");
-  return {
-      .out = read_matrix(node.required("matmul"), job, {"buffer", "offset", "row_stride", "batch_stride"}),
-      .a = read_matrix(node.required("a"), job, input_keys),
-      .b = read_matrix(node.required("b"), job, input_keys),
-      .bias = bias.present() ? std::optional(read_matrix(bias, job, {"buffer", "offset"})) : std::nullopt,
-      .m = node.required("m").number(),
-      .n = node.required("n").number(),
-      .k = node.required("k").number(),
-      .count = read_optional_number(node.optional("count")),
-      .alpha = read_optional_number(node.optional("alpha")),
-      .beta = read_optional_number(node.optional("beta")),
-      .activation = read_choice<Activation>(node.optional("activation"), {"none", "relu", "gelu"})};
+  return {.out = read_matrix(node.required("matmul"), job,
+                             {"buffer", "offset", "type", "row_stride", "batch_stride"}),
+          .a = read_matrix(node.required("a"), job, input_keys),
+          .b = read_matrix(node.required("b"), job, input_keys),
+          .bias = bias.present() ? std::optional(read_matrix(bias, job, {"buffer", "offset", "type"}))
+                                 : std::nullopt,
+          .m = node.required("m").number(),
+          .n = node.required("n").number(),
+          .k = node.required("k").number(),
+          .count = read_optional_number(node.optional("count")),
+          .alpha = read_optional_scalar(node.optional("alpha")),
+          .beta = read_optional_scalar(node.optional("beta")),
+          .activation = read_choice<Activation>(node.optional("activation"), {"none", "relu", "gelu"})};
 }
 
 Item read_item(const Node& node, const Job& job) {
@@ -207,20 +236,32 @@ Item read_item(const Node& node, const Job& job) {
   const std::string_view kind = node.one_of({"launch", "copy", "fill", "matmul"});
   if (kind == "matmul") return read_matmul(node, job);
   if (kind == "copy") {
-    node.allow_keys({"copy", "to"});
-    return CopyItem{.from = read_buffer_name(node.required("copy"), job),
-                    .to = read_buffer_name(node.required("to"), job)};
+    node.allow_keys({"copy", "to", "bytes"});
+    return CopyItem{.from = read_place(node.required("copy"), job, {"buffer", "offset"}),
+                    .to = read_place(node.required("to"), job, {"buffer", "offset"}),
+                    .bytes = read_optional_number(node.optional("bytes"))};
   }
   if (kind == "fill") {
-    node.allow_keys({"fill", "value", "addresses"});
-    if (node.one_of({"value", "addresses"}) == "addresses") {
-      return AddressesItem{.buffer = read_buffer_name(node.required("fill"), job),
-                           .targets = node.required("addresses").list(read_pointer)};
-    }
-    return FillItem{.buffer = read_buffer_name(node.required("fill"), job),
-                    .value = node.required("value").scalar()};
+    node.allow_keys({"fill", "value", "addresses", "bytes"});
+    const bool has_addresses = node.one_of({"value", "addresses"}) == "addresses";
+    const Pointer to = read_place(node.required("fill"), job, {"buffer", "offset", "type"});
+    const Node bytes = node.optional("bytes");
+    if (!has_addresses)
+      return FillItem{
+          .to = to, .value = node.required("value").scalar(), .bytes = read_optional_number(bytes)};
+    if (bytes.present()) bytes.fail("goes with value, not addresses");
+    return AddressesItem{.to = to, .targets = node.required("addresses").list(read_pointer)};
   }
   return read_launch(node, kind, job);
+}
+
+// The keys that any step may have, and those that a launch or a batch may.
+constexpr std::string_view kShareKeys[] = {"name", "weight"};
+constexpr std::string_view kSentKeys[] = {"name", "weight", "safe_to_retry", "start_within_us"};
+
+Sending read_sending(const Node& node) {
+  return {.safe_to_retry = node.optional("safe_to_retry").boolean(),
+          .start_within_us = read_optional_number(node.optional("start_within_us"))};
 }
 
 Step read_step(const Node& node, const Job& job) {
@@ -229,9 +270,10 @@ Step read_step(const Node& node, const Job& job) {
       node.one_of({"launch", "specialize", "batch", "read", "evict", "reload", "call"});
   if (kind == "specialize") return SpecializeStep{read_launch(node, kind, job)};
   if (kind == "batch") {
-    node.allow_keys({"batch", "repeat"});
+    node.also_allowing(kSentKeys).allow_keys({"batch", "repeat"});
     return BatchStep{.items = read_items(node.required("batch"), job),
-                     .repeat = read_optional_number(node.optional("repeat"))};
+                     .repeat = read_optional_number(node.optional("repeat")),
+                     .sending = read_sending(node)};
   }
   if (kind == "read") {
     node.allow_keys({"read", "first", "count"});
@@ -257,7 +299,9 @@ Step read_step(const Node& node, const Job& job) {
         .size = node.optional("size").number(),
         .start_within_us = read_optional_number(node.optional("start_within_us"))};
   }
-  return read_launch(node, kind, job);
+  LaunchItem launch = read_launch(node.also_allowing(kSentKeys), kind, job);
+  launch.sending = read_sending(node);
+  return launch;
 }
 
 Share read_share(const Node& node, const Step& step) {
@@ -295,13 +339,14 @@ Result<Job> parse_job(std::string_view text) {
   GANTRY_TRY(json);
   Status first_error;
   const Node root(*json, first_error);
-  root.allow_keys({"kernels", "buffers", "steps", "on_miss", "high_priority"});
+  root.allow_keys({"kernels", "buffers", "steps", "on_miss", "high_priority", "check", "allow_nan"});
 
   Job job = read_definitions(root);
   job.on_miss = read_choice<OnMiss>(root.optional("on_miss"), {"wait", "fallback"});
   job.high_priority = root.optional("high_priority").boolean();
+  job.check = root.optional("check").boolean();
+  job.allow_nan = root.optional("allow_nan").boolean();
   job.steps = root.required("steps").list([&](const Node& step) {
-    static constexpr std::string_view kShareKeys[] = {"name", "weight"};
     Step read = read_step(step.also_allowing(kShareKeys), job);
     job.shares.push_back(read_share(step, read));
     return read;

@@ -104,7 +104,10 @@ Result<const LiveBuffer*> Resources::buffer(const std::string& name) {
   auto created = wanted.published ? from_published(wanted)
                  : wanted.file    ? from_file(wanted)
                                   : create_buffer(client_, wanted);
-  GANTRY_TRY(within(fmt::format("buffer '{}'", name), created.status()));
+  const std::string context = fmt::format("buffer '{}'", name);
+  GANTRY_TRY(within(context, created.status()));
+  // The label comes after the contents, so that a NaN among those is not one that an item has made.
+  if (!wanted.published) GANTRY_TRY(within(context, client_.label(created->owner, name, created->type)));
   return &buffers_.emplace(name, std::move(*created)).first->second;
 }
 

@@ -5,6 +5,9 @@
 #include "client/job/call.h"
 #include "client/job/output.h"
 #include "client/job/resources.h"
+#include "client/job/sending.h"
+#include "client/src/access.h"
+#include "client/src/client_state.h"
 #include "client/src/internals.h"
 #include "common/errors.h"
 
@@ -18,13 +21,16 @@ Result<std::uint64_t> repeat_of(const std::optional<Literal>& given) {
 }
 
 Result<std::string> Runner::run(const Step& step) {
+  remarks_ = {};
   return std::visit([this](const auto& kind) { return perform(kind); }, step);
 }
 
 Result<std::string> Runner::perform(const LaunchItem& step) {
+  const auto submission = Submission::of(step.sending);
+  GANTRY_TRY(submission);
   Batch batch;
   GANTRY_TRY(add_item(batch, step, resources_));
-  return finish(client_.submit(batch, {.report = true}), {step.kernel});
+  return finish(client_.submit(batch, submission->options(true)), {step.kernel});
 }
 
 Result<std::string> Runner::perform(const SpecializeStep& step) {
@@ -36,6 +42,8 @@ Result<std::string> Runner::perform(const SpecializeStep& step) {
 Result<std::string> Runner::perform(const BatchStep& step) {
   const auto repeat = repeat_of(step.repeat);
   GANTRY_TRY(repeat);
+  const auto submission = Submission::of(step.sending);
+  GANTRY_TRY(submission);
   Batch batch;
   GANTRY_TRY(add_items(batch, step.items, resources_));
   std::vector<std::string> kernels;
@@ -43,8 +51,13 @@ Result<std::string> Runner::perform(const BatchStep& step) {
     if (const LaunchItem* launch = launch_in(item)) kernels.push_back(launch->kernel);
   }
 
-  for (std::uint64_t i = 1; i < *repeat; ++i) GANTRY_TRY(client_.submit(batch).wait());
-  const auto launches = finish(client_.submit(batch, {.report = true}), kernels);
+  // The library writes the remarks of a batch that asks for no report to standard error.
+  const bool checked = detail::Access::state(client_)->options().check;
+  for (std::uint64_t i = 1; i < *repeat; ++i) {
+    Ticket ticket = client_.submit(batch, submission->options(checked));
+    GANTRY_TRY(await(ticket));
+  }
+  const auto launches = finish(client_.submit(batch, submission->options(true)), kernels);
   GANTRY_TRY(launches);
   return fmt::format(R"({{"launches": [{}]}})", *launches);
 }
@@ -99,8 +112,14 @@ Result<std::string> Runner::perform(const CallStep& step) {
   return call->run(*repeat);
 }
 
+Status Runner::await(Ticket& ticket) {
+  Status status = ticket.wait();
+  remarks_.add(ticket.report());
+  return status;
+}
+
 Result<std::string> Runner::finish(Ticket ticket, const std::vector<std::string>& kernels) {
-  GANTRY_TRY(ticket.wait());
+  GANTRY_TRY(await(ticket));
   const std::vector<LaunchReport>& reports = ticket.report().launches;
   if (reports.size() != kernels.size()) {
     return error(Code::kInternal, "the daemon reported {} launches of {}", reports.size(), kernels.size());

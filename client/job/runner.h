@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/job/job.h"
+#include "client/job/output.h"
 #include "client/job/resources.h"
 #include "client/src/warm_list.h"
 #include "gantry/client.h"
@@ -21,6 +22,8 @@ class Runner {
 
   // Runs a step, and gives its line of JSON. Later steps can still run after an error.
   Result<std::string> run(const Step& step);
+  // Gives the remarks of the latest step, whether or not it failed. Only a checked client has any.
+  const Remarks& remarks() const { return remarks_; }
   Resources& resources() { return resources_; }
 
  private:
@@ -32,11 +35,14 @@ class Runner {
   Result<std::string> perform(const ReloadStep& step);
   Result<std::string> perform(const CallStep& step);
 
+  // Waits, and keeps the batch's remarks.
+  Status await(Ticket& ticket);
   // Waits, and gives the report of each launch, with commas between.
   Result<std::string> finish(Ticket ticket, const std::vector<std::string>& kernels);
 
   Client& client_;
   Resources resources_;
+  Remarks remarks_;
 };
 
 // Gives what running the job would do with its kernels, for warming the cache. It creates no buffers.

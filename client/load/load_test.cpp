@@ -149,8 +149,7 @@ Status Results::verdict() const {
 
 Results run_load_test(const job::Job& job, const Mix& mix, const Plan& plan, ConnectOptions daemon,
                       const OnProgress& on_progress) {
-  daemon.on_miss = job.on_miss;
-  daemon.high_priority = job.high_priority;
+  daemon = job::connect_options(job, std::move(daemon));
   const bool grpc = daemon.transport == Transport::kGrpc || !daemon.address.empty();
   Results results{.transport = grpc ? "grpc" : "shm", .plan = plan, .mix = mix};
   results.cut_short = Conductor(results, on_progress).conduct({job, mix, plan, daemon});

@@ -70,21 +70,33 @@ Status LiveMix::set_up(const Mix& mix, bool warm) {
 Status LiveMix::add(const job::MixedStep& step, bool warm) {
   Entry& entry = entries_.emplace_back();
   job::Resources& resources = runner_.resources();
-  GANTRY_TRY(job::match(
-      step, [&](const job::LaunchItem* launch) { return add_item(entry.batch, *launch, resources); },
-      [&](const job::BatchStep* batch) { return add_items(entry.batch, batch->items, resources); },
+  Status added = job::match(
+      step,
+      [&](const job::LaunchItem* launch) -> Status {
+        GANTRY_TRY(move_into(entry.submission, job::Submission::of(launch->sending)));
+        return add_item(entry.batch, *launch, resources);
+      },
+      [&](const job::BatchStep* batch) -> Status {
+        GANTRY_TRY(move_into(entry.submission, job::Submission::of(batch->sending)));
+        return add_items(entry.batch, batch->items, resources);
+      },
       [&](const job::CallStep* call) { return move_into(entry.call, job::LiveCall::open(*call, client_)); },
       [&](const job::EvictStep* evict) -> Status {
         const auto kernel = resources.kernel(evict->kernel);
         if (kernel.ok()) entry.evicts = &(*kernel)->handle;
         return kernel.status();
-      }));
-  return warm && entry.evicts == nullptr ? submit(entries_.size() - 1).wait() : Status();
+      });
+  if (!added.ok() || !warm || entry.evicts != nullptr) return added;
+  if (entry.call) return entry.call->submit().wait();
+  // A batch that is dropped in set-up would end the test, so this one has no deadline.
+  SubmitOptions options = entry.submission.options(false);
+  options.deadline = SubmitOptions().deadline;
+  return client_.submit(entry.batch, options).wait();
 }
 
-Ticket LiveMix::submit(std::size_t index, const SubmitOptions& options) {
+Ticket LiveMix::submit(std::size_t index, bool report) {
   Entry& entry = entries_[index];
-  return entry.call ? entry.call->submit() : client_.submit(entry.batch, options);
+  return entry.call ? entry.call->submit() : client_.submit(entry.batch, entry.submission.options(report));
 }
 
 }  // namespace gantry::load

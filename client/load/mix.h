@@ -7,6 +7,7 @@
 #include "client/job/call.h"
 #include "client/job/job.h"
 #include "client/job/runner.h"
+#include "client/job/sending.h"
 #include "gantry/status.h"
 
 namespace gantry::load {
@@ -28,6 +29,7 @@ class LiveMix {
  public:
   struct Entry {
     Batch batch{};
+    job::Submission submission{};
     // If this is set, the step evicts that kernel and has no batch.
     const Kernel* evicts = nullptr;
     // If this is set, the step calls a model and has no batch.
@@ -41,7 +43,7 @@ class LiveMix {
   Status set_up(const Mix& mix, bool warm);
   const Entry& operator[](std::size_t index) const { return entries_[index]; }
   // Sends the batch or the call of an entry that does not evict. The mix must outlive the ticket.
-  Ticket submit(std::size_t index, const SubmitOptions& options = {});
+  Ticket submit(std::size_t index, bool report);
 
  private:
   Status add(const job::MixedStep& step, bool warm);

@@ -97,7 +97,7 @@ class Run {
     Sample sample{.due_ns = (due - begin_).count(), .sent_ns = (now - due).count(), .step = pick_(random_)};
     const LiveMix::Entry& entry = mix_[sample.step];
     if (entry.evicts == nullptr) {
-      flying_.push_back({mix_.submit(sample.step, {.report = plan_.split}), due, sample});
+      flying_.push_back({mix_.submit(sample.step, plan_.split), due, sample});
       // A client that is behind would otherwise see no batch end until it has caught up.
       return flying_.size() > 1 ? wait_until(now) : Status();
     }

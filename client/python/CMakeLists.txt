@@ -10,8 +10,8 @@ nanobind_add_module(gantry_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/launch.cpp
   src/matmul.cpp
   src/model.cpp
-  src/model_saving.cpp
   src/module.cpp
+  src/saving.cpp
   src/ticket.cpp
   src/view.cpp)
 target_link_libraries(gantry_python PRIVATE gantry_client)

@@ -52,6 +52,15 @@ void AddressTables::forget(std::uint64_t handle) {
   recheck();
 }
 
+std::map<std::uint64_t, wire::Place> AddressTables::stored_in(std::uint64_t handle) const {
+  std::map<std::uint64_t, wire::Place> stored;
+  if (const auto table = tables_.find(handle); table != tables_.end()) {
+    for (const auto& [offset, entry] : table->second.entries)
+      stored[offset] = {entry.target, entry.target_offset};
+  }
+  return stored;
+}
+
 Status AddressTables::store(const wire::Addresses& addresses, const LifetimeOf& lifetime_of) {
   const wire::Place to = addresses.item.to;
   // The daemon refuses these, so they leave the tables as they are.
@@ -64,7 +73,7 @@ Status AddressTables::store(const wire::Addresses& addresses, const LifetimeOf& 
   for (std::size_t i = 0; i < addresses.targets.size(); ++i) {
     const std::uint64_t offset = to.offset + i * kAddressBytes;
     if (const std::uint64_t target = addresses.targets[i].buffer; target != 0) {
-      tables_[to.buffer].entries[offset] = {target, batch_};
+      tables_[to.buffer].entries[offset] = {target, batch_, addresses.targets[i].offset};
     } else {
       overwrite({to.buffer, offset}, kAddressBytes);
     }

@@ -34,6 +34,8 @@ class AddressTables {
   void overwrite(wire::Place place, std::uint64_t size);
   // Notes that a buffer has been freed.
   void forget(std::uint64_t handle);
+  // Gives the addresses that a buffer holds, by their offsets in it.
+  std::map<std::uint64_t, wire::Place> stored_in(std::uint64_t handle) const;
   // Makes the next follow() check every table anew, as it must for another `lifetime_of`.
   void recheck() { ++version_; }
 
@@ -41,6 +43,7 @@ class AddressTables {
   struct Entry {
     std::uint64_t target = 0;
     std::uint64_t batch = 0;  // The one that stored it.
+    std::uint64_t target_offset = 0;
   };
   struct Table {
     std::map<std::uint64_t, Entry> entries;  // By offset.

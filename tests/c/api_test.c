@@ -385,6 +385,71 @@ static void a_restart_loses_buffers_and_says_so(void) {
   gantry_buffer_free(buffer);
 }
 
+static gantry_ticket* submit_with(uint64_t flags) {
+  gantry_ticket* ticket = NULL;
+  OK(gantry_submit(client, batch, &(gantry_submit_options){sizeof(gantry_submit_options), flags, 0}, &ticket));
+  gantry_batch_clear(batch);
+  return ticket;
+}
+
+static void a_profile_has_each_item(void) {
+  gantry_kernel* kernel = new_kernel("__global__ void k() {}", NULL, 0);
+  gantry_buffer* buffer = new_buffer(8, 0);
+  gantry_batch_fill(batch, gantry_buffer_view(buffer), "x", 1);
+  gantry_batch_launch(batch, kernel, 1, 2, 3, 4, 5, 6, NULL, 0, NULL);
+  gantry_ticket* ticket = submit_with(GANTRY_SUBMIT_PROFILE);
+  CHECK(gantry_ticket_profile(ticket, 0) == NULL && *gantry_ticket_profile_table(ticket) == '\0');
+  OK(gantry_ticket_wait(ticket));
+  CHECK(strcmp(gantry_ticket_profile(ticket, 0)->name, "fill") == 0);
+  const gantry_item_profile* launch = gantry_ticket_profile(ticket, 1);
+  CHECK(launch->index == 1 && strcmp(launch->name, "k") == 0 && launch->grid[2] == 3 && launch->block[0] == 4);
+  CHECK(gantry_ticket_profile(ticket, 2) == NULL);
+  CHECK(strstr(gantry_ticket_profile_table(ticket), "1x2x3  4x5x6") != NULL);
+  gantry_ticket_free(ticket);
+  gantry_buffer_free(buffer);
+  gantry_kernel_free(kernel);
+}
+
+static void a_checked_client_learns_of_a_nan_unless_it_allows_them(void) {
+  for (uint64_t allow = 0; allow <= GANTRY_CONNECT_ALLOW_NAN; allow += GANTRY_CONNECT_ALLOW_NAN) {
+    gantry_client_free(client);
+    OK(gantry_connect(&(gantry_connect_options){.struct_size = sizeof(gantry_connect_options),
+                                                .flags = transport | GANTRY_CONNECT_CHECK | allow},
+                      &client));
+    gantry_kernel* kernel =
+        new_kernel("__global__ void k(float* x) { printf(\"was %g\\n\", *x); *x = sqrtf(*x - 1); }", (const char*[]){"ptr x"}, 1);
+    gantry_buffer* buffer = new_buffer(4, 0);
+    FAILS(gantry_label(client, buffer, "x", 99), GANTRY_INVALID_ARGUMENT, "99 is not an element type");
+    OK(gantry_label(client, buffer, NULL, GANTRY_F32));
+    OK(gantry_label(client, buffer, "logits", GANTRY_KEEP_TYPE));
+    const gantry_arg arg = pointer(buffer);
+    gantry_batch_launch(batch, kernel, 0, 1, 1, 1, 1, 1, &arg, 1, NULL);
+    gantry_batch_launch(batch, kernel, 1, 1, 1, 1, 1, 1, &arg, 1, NULL);
+    gantry_ticket* ticket = submit_with(GANTRY_SUBMIT_QUIET);
+    gantry_error* error = gantry_ticket_wait(ticket);
+    CHECK(allow ? error == NULL : strstr(gantry_error_message(error), "logits") != NULL);
+    size_t size = 0;
+    CHECK(strcmp(gantry_ticket_printed(ticket, &size), "was 0\n") == 0 && size == 6);
+    CHECK(strstr(gantry_ticket_warning(ticket, 0), "grid") != NULL && gantry_ticket_warning(ticket, 1) == NULL);
+    gantry_error_free(error);
+    gantry_ticket_free(ticket);
+    gantry_buffer_free(buffer);
+    gantry_kernel_free(kernel);
+  }
+}
+
+static void a_saved_batch_runs_as_a_job(void) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/saved.json", getenv("GANTRY_RUNTIME_DIR"));
+  gantry_buffer* buffer = new_buffer(8, 0);
+  gantry_batch_fill(batch, gantry_buffer_view(buffer), "x", 1);
+  OK(gantry_save_job(client, path, batch));
+  CHECK(prints((const char*[]){"gantry", "run", path, NULL}, "{\"launches\": []}\n"));
+  gantry_batch_launch(batch, NULL, 1, 1, 1, 1, 1, 1, NULL, 0, NULL);
+  FAILS(gantry_save_job(client, path, batch), GANTRY_INVALID_ARGUMENT, "the kernel is NULL");
+  gantry_buffer_free(buffer);
+}
+
 static void the_samples_in_the_docs_run(void) {
   CHECK(prints((const char*[]){"gantry-c-sample", NULL}, "2 4 6 8\n"));
   publish_dot();
@@ -420,6 +485,9 @@ int main(void) {
     RUN(a_mapped_buffer_is_the_daemons_memory);
     RUN(a_kernel_can_opt_out_of_replay);
     RUN(a_client_can_name_its_gpu);
+    RUN(a_profile_has_each_item);
+    RUN(a_checked_client_learns_of_a_nan_unless_it_allows_them);
+    RUN(a_saved_batch_runs_as_a_job);
     RUN(structs_of_older_and_newer_releases_are_taken);
     RUN(handles_may_outlive_their_client);
   }

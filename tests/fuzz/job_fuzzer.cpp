@@ -31,14 +31,14 @@ struct NameCheck {
             "a launch has at most three dimensions");
   }
   void operator()(const CopyItem& copy) const {
-    buffer(copy.from);
-    buffer(copy.to);
+    buffer(copy.from.buffer);
+    buffer(copy.to.buffer);
   }
-  void operator()(const FillItem& fill) const { buffer(fill.buffer); }
-  void operator()(const AddressesItem& fill) const { buffer(fill.buffer); }
+  void operator()(const FillItem& fill) const { buffer(fill.to.buffer); }
+  void operator()(const AddressesItem& fill) const { buffer(fill.to.buffer); }
   void operator()(const MatmulItem& product) const {
     for (const MatrixArgument& matrix : {product.out, product.a, product.b, product.bias.value_or(product.a)})
-      buffer(matrix.buffer);
+      buffer(matrix.data.buffer);
   }
   void operator()(const SpecializeStep& step) const { (*this)(step.launch); }
   void operator()(const BatchStep& step) const {

@@ -90,7 +90,7 @@ TEST(JobParser, ReadsTheOtherSteps) {
   const Job job = must(parse_job(kEveryKey));
   EXPECT_EQ(std::get<SpecializeStep>(job.steps.at(1)).launch.kernel, "plain");
   const auto& batch = std::get<BatchStep>(job.steps.at(2));
-  EXPECT_EQ(std::get<CopyItem>(batch.items.at(0)).to, "y");
+  EXPECT_EQ(std::get<CopyItem>(batch.items.at(0)).to.buffer, "y");
   EXPECT_EQ(text_of(std::get<FillItem>(batch.items.at(1)).value), "9");
   EXPECT_EQ(text_of(batch.repeat.value()), "5");
   EXPECT_EQ(text_of(std::get<ReadStep>(job.steps.at(3)).first), "1");
@@ -119,6 +119,13 @@ TEST(JobParser, NamesThePathOfAWrongShape) {
       {R"({"reload": "k"})", R"(steps[1]: the key "code" is missing)"},
       {R"({"call": "m"})", R"(steps[1]: the key "inputs" is missing)"},
       {R"({"call": "m", "inputs": {"x": [[1]]}})", "steps[1].inputs.x[0]: expected a number"},
+      {R"({"launch": "k", "safe_to_retry": 1})", "steps[1].safe_to_retry: expected true or false"},
+      {R"({"batch": [], "start_within_us": "1ms"})", "steps[1].start_within_us: expected a number"},
+      {R"({"batch": [{"launch": "k", "safe_to_retry": true}]})", R"(steps[1].batch[0]: unknown key "safe_to_retry")"},
+      {R"({"read": "x", "start_within_us": 1})", R"(steps[1]: unknown key "start_within_us")"},
+      {R"({"batch": [{"copy": {"buffer": "z"}, "to": "x"}]})", R"(batch[0].copy.buffer: "z" is not one of)"},
+      {R"({"batch": [{"fill": {"buffer": "x", "type": "float"}, "value": 1}]})", "batch[0].fill.type: expected i8 to i64"},
+      {R"({"batch": [{"fill": "x", "addresses": [], "bytes": 8}]})", "batch[0].bytes: goes with value"},
       {"null", "steps[1]: expected an object, found null"}};
   for (const auto& [step, message] : cases) EXPECT_THAT(parse_step(step), refused(message));
 }
@@ -128,6 +135,9 @@ TEST(JobParser, NamesThePathOfAWrongDefinition) {
       {"[]", "top level: expected an object, found a list"},
       {"{}", R"(top level: the key "steps" is missing)"},
       {R"({"steps": [], "on_miss": "skip"})", R"(on_miss: expected "wait" or "fallback")"},
+      {R"({"steps": [], "check": "yes"})", "check: expected true or false"},
+      {R"({"kernels": {"k": {"code": "", "params": [], "include_dirs": ["."], "header_tree": {"files": {}}}}})",
+       "kernels.k.header_tree: it lists all of the kernel's headers"},
       {R"({"kernels": {"k": {"code": "", "source": "k.cu"}}})", "kernels.k: has both source and code"},
       {R"({"kernels": {"k": {"code": "", "param": []}}})", R"(kernels.k: unknown key "param")"},
       {R"({"buffers": {"x": {"type": "i8"}}})", "buffers.x: needs one of the keys values, count"},

@@ -81,7 +81,10 @@ enum {
   // Stay disconnected after the daemon is lost.
   GANTRY_CONNECT_NO_RECONNECT = 16,
   GANTRY_CONNECT_NO_SPIN = 32,  // Waits sleep at once.
-  GANTRY_CONNECT_GPU = 64       // Run on the device in `gpu`, not the least loaded.
+  GANTRY_CONNECT_GPU = 64,      // Run on the device in `gpu`, not the least loaded.
+  // Fail a batch at the first item that writes outside a buffer or makes a new NaN; see docs/debugging.md.
+  GANTRY_CONNECT_CHECK = 128,
+  GANTRY_CONNECT_ALLOW_NAN = 256  // For a checked client, a new NaN is no error.
 };
 
 // Zero or NULL chooses a field's default. ConnectOptions in gantry/client.h describes the fields.
@@ -221,7 +224,14 @@ enum {
   GANTRY_BOOL = 12
 };
 
-// The argument for a tensor parameter. `type` is one of the above, and `shape` has `rank` extents.
+enum { GANTRY_KEEP_TYPE = -1 };
+
+// Names a buffer for errors and saved jobs, and says which of the types above it holds. A checked client
+// looks for NaNs only in buffers that are labelled as floats. No name, or GANTRY_KEEP_TYPE, keeps the last.
+gantry_error* gantry_label(gantry_client* client, const gantry_buffer* buffer, const char* name,
+                           int32_t type);
+
+// The argument for a tensor parameter. `type` is an element type, and `shape` has `rank` extents.
 typedef struct gantry_tensor {
   gantry_view data;
   uint32_t type;
@@ -375,10 +385,20 @@ void gantry_batch_fill_addresses(gantry_batch* batch, gantry_view to, const gant
                                  size_t count);
 void gantry_batch_matmul(gantry_batch* batch, const gantry_matmul* product);
 
+// Writes a job file that runs the batch, and beside it a folder with the batch's kernels and what its buffers
+// hold once the batches so far are done. It does not run the batch.
+gantry_error* gantry_save_job(gantry_client* client, const char* path, const gantry_batch* batch);
+
 // Tickets
 
-// With this flag a batch runs again from its start if the worker dies under it.
-enum { GANTRY_SUBMIT_SAFE_TO_RETRY = 1 };
+enum {
+  // The batch runs again from its start if the worker dies under it.
+  GANTRY_SUBMIT_SAFE_TO_RETRY = 1,
+  // Each item is timed, for gantry_ticket_profile(). The items then do not overlap.
+  GANTRY_SUBMIT_PROFILE = 2,
+  // What a checked batch prints, and its warnings, go only to its ticket, and not to standard error too.
+  GANTRY_SUBMIT_QUIET = 4
+};
 
 typedef struct gantry_submit_options {
   size_t struct_size;
@@ -401,6 +421,34 @@ gantry_error* gantry_ticket_wait_for(gantry_ticket* ticket, uint64_t timeout_ns,
 // Gives the generation of a published buffer that the batch saw, or 0 until the batch has been seen to
 // succeed.
 uint64_t gantry_ticket_generation(const gantry_ticket* ticket, const gantry_published* published);
+
+// One item of a profiled batch. ItemProfile in gantry/launch.h describes the fields.
+typedef struct gantry_item_profile {
+  const char* name;
+  uint64_t start_ns;
+  uint64_t time_ns;
+  double share;
+  double occupancy;
+  uint32_t index;
+  uint32_t grid[3];
+  uint32_t block[3];
+  uint32_t shared_bytes;
+  uint32_t registers;
+} gantry_item_profile;
+
+// These four give nothing until the batch has been seen to end. What they give then lasts as long as the
+// ticket.
+
+// Gives the items of a batch that was submitted with GANTRY_SUBMIT_PROFILE, and NULL for an index past the
+// last.
+const gantry_item_profile* gantry_ticket_profile(gantry_ticket* ticket, size_t index);
+// Gives those items as a table for people to read, or "" if there are none.
+const char* gantry_ticket_profile_table(gantry_ticket* ticket);
+// Gives what a checked batch's kernels printed, also if the batch failed. The text may hold zero bytes, so
+// this sets `size` unless that is NULL.
+const char* gantry_ticket_printed(const gantry_ticket* ticket, size_t* size);
+// Gives the remarks on a checked batch, such as that a grid is empty, and NULL for an index past the last.
+const char* gantry_ticket_warning(const gantry_ticket* ticket, size_t index);
 
 // Models. A model is a published function from rows to rows; see Model in gantry/model.h.
 

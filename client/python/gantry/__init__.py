@@ -7,7 +7,7 @@ module.
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ._values import Code, Device, Error, LaunchReport, Report
+from ._values import Code, Device, Error, ItemProfile, LaunchReport, Report
 
 if TYPE_CHECKING or find_spec("._native", __name__):
     from ._buffer import Buffer
@@ -32,6 +32,7 @@ __all__ = [
     "Code",
     "Device",
     "Error",
+    "ItemProfile",
     "Kernel",
     "LaunchReport",
     "Model",

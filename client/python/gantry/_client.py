@@ -129,20 +129,33 @@ class Client:
         """Drops the kernel's variants from the daemon's cache, and says how many there were."""
         return self._connection.evict(kernel)
 
-    def buffer(self, shape: Shape, dtype: Any, *, host: bool = False) -> Buffer:
-        """Gives zeros. A host buffer is memory that both the program and the device reach."""
-        extents, name = to_shape(shape), type_name(dtype)
-        size = math.prod(extents) * STORED[name].itemsize
+    def buffer(self, shape: Shape, dtype: Any, *, host: bool = False, name: str = "") -> Buffer:
+        """Gives zeros. A host buffer is memory that both the program and the device reach.
+
+        The buffer is labelled with its name and its type; see `label()`.
+        """
+        extents, element = to_shape(shape), type_name(dtype)
+        size = math.prod(extents) * STORED[element].itemsize
         if not all(0 <= value < 2**63 for value in (*extents, size)):
             raise invalid(f"a buffer cannot have shape {extents}")
-        return Buffer(self._connection.allocate(size, host), 0, name, extents)
+        memory = self._connection.allocate(size, host)
+        self._connection.label(memory, name, element)
+        return Buffer(memory, 0, element, extents)
 
-    def array(self, values: ArrayLike, dtype: Any = None, *, host: bool = False) -> Buffer:
+    def array(self, values: ArrayLike, dtype: Any = None, *, host: bool = False, name: str = "") -> Buffer:
         """Gives a buffer with a copy of the values, by default of their own type."""
         given = np.asarray(values)
-        buffer = self.buffer(given.shape, given.dtype if dtype is None else dtype, host=host)
+        buffer = self.buffer(given.shape, given.dtype if dtype is None else dtype, host=host, name=name)
         buffer.write(values)
         return buffer
+
+    def label(self, buffer: Buffer, name: str = "", dtype: Any = None) -> None:
+        """Names the whole of a view's buffer for errors and saved jobs, or changes the type that it holds.
+
+        A checked client looks for NaNs only in buffers of floats. What is left out stays as it was.
+        """
+        memory = to_buffer(buffer, "label")._memory
+        self._connection.label(memory, name, "" if dtype is None else type_name(dtype))
 
     def publish(self, name: str, tensors: Path | Mapping[str, Any], *, identity: str = "") -> int:
         """Gives the new generation.
@@ -191,6 +204,13 @@ class Client:
             tolerance,
         )
 
+    def save_job(self, path: Path, batch: Batch) -> None:
+        """Writes a job file that runs the batch, and beside it a folder with its kernels and buffers.
+
+        The buffers are saved as they are once the batches so far are done. The batch does not run.
+        """
+        _native.save_job(self._connection, os.fsencode(path), batch)
+
     def open(self, name: str) -> Published:
         return Published(self._connection, name)
 
@@ -205,9 +225,13 @@ class Client:
         report: bool = False,
         safe_to_retry: bool = False,
         start_within: float | None = None,
+        profile: bool = False,
     ) -> Ticket:
-        """Queues the batch, which may then be changed. It is dropped unless it starts in time."""
-        return self._connection.submit(batch, report, safe_to_retry, start_within)
+        """Queues the batch, which may then be changed. It is dropped unless it starts in time.
+
+        `profile` asks for a report too, which then has each item's time.
+        """
+        return self._connection.submit(batch, report, safe_to_retry, start_within, profile)
 
     def specialize(self, batch: Batch) -> Ticket:
         """Compiles the batch's launches, and runs nothing. The ticket has a report."""
@@ -234,8 +258,14 @@ def connect(
     tls_key: Path = "",
     tls_ca: Path = "",
     gpu: int | None = None,
+    check: bool = False,
+    allow_nan: bool = False,
 ) -> Client:
-    """Uses shared memory unless it is given an address. Times are in seconds."""
+    """Uses shared memory unless it is given an address. Times are in seconds.
+
+    With `check`, a batch fails at the first item that writes outside a buffer or, unless `allow_nan`, makes a
+    new NaN.
+    """
     connection = _native.connect(
         runtime_dir=os.fsencode(runtime_dir),
         address=address,
@@ -251,5 +281,7 @@ def connect(
         tls_key=os.fsencode(tls_key),
         tls_ca=os.fsencode(tls_ca),
         gpu=gpu,
+        check=check,
+        allow_nan=allow_nan,
     )
     return Client(connection)

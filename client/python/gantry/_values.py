@@ -1,7 +1,8 @@
 """The errors and plain values that the client gives."""
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -28,14 +29,23 @@ class Code(enum.IntEnum):
 
 
 class Error(Exception):
-    """What the library or the daemon refused, or what went wrong with a batch."""
+    """What the library or the daemon refused, or what went wrong with a batch.
+
+    The error of a checked batch has what its kernels `printed`, and its `warnings`. A traceback shows both.
+    """
 
     __module__ = "gantry"
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, printed: str = "", warnings: Sequence[str] = ()) -> None:
         super().__init__(code, message)
         self.code = Code(code)
         self.message = message
+        self.printed = printed
+        self.warnings = list(warnings)
+        for warning in warnings:
+            self.add_note(f"Warning: {warning}")
+        if printed:
+            self.add_note(f"The batch printed:\n{printed.rstrip()}")
 
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"
@@ -63,6 +73,29 @@ class LaunchReport:
 
 
 @dataclass(frozen=True)
+class ItemProfile:
+    """The time of one item of a profiled batch, and how it used the device."""
+
+    index: int  # Its place in the batch.
+    name: str  # The kernel's name, or "copy", "fill" or "matmul".
+    start: float  # In seconds from the start of the first item.
+    time: float  # In seconds.
+    share: float  # Of the time of all the items, from 0 to 1.
+    # The rest are 0 unless the item is a launch. The host device has no registers and no occupancy.
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    shared_bytes: int  # Static and dynamic together.
+    registers: int  # For each thread.
+    occupancy: float  # The share of a multiprocessor's warps that blocks like these can fill.
+
+
+@dataclass(frozen=True)
 class Report:
     launches: list[LaunchReport]
     replayed: bool  # Whether the batch ran as a graph.
+    # The items of a batch that was submitted with profile=True, and the same as a table for people to read.
+    profile: list[ItemProfile] = field(default_factory=list)
+    profile_table: str = field(default="", repr=False)
+    # What a checked batch's kernels printed, and remarks such as that a grid is empty.
+    printed: str = ""
+    warnings: list[str] = field(default_factory=list)

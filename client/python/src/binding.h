@@ -20,7 +20,14 @@ using namespace nb::literals;
 struct Failure : std::exception {
   explicit Failure(Status cause) : status(std::move(cause)) {}
   Status status;
+  // A checked batch's failure has these too.
+  std::string printed;
+  std::vector<std::string> warnings;
 };
+
+// Bytes that are not UTF-8 become U+FFFD, since a compiler quotes source and a kernel prints in any encoding.
+nb::str to_text(std::string_view bytes);
+nb::list to_texts(const std::vector<std::string>& list);
 
 inline void check(const Status& status) {
   if (!status.ok()) throw Failure(status);
@@ -57,7 +64,7 @@ void bind_views(nb::module_& module);
 void bind_batch(nb::module_& module);
 void bind_ticket(nb::module_& module);
 void bind_client(nb::module_& module);
-void bind_model_saving(nb::module_& module);
+void bind_saving(nb::module_& module);
 void bind_model(nb::module_& module);
 
 }  // namespace gantry::python

@@ -50,7 +50,9 @@ std::shared_ptr<Connection> open_connection(const nb::kwargs& given) {
       .own_domain = fields.flag("own_domain"),
       .tls = {fields.text("tls_certificate"), fields.text("tls_key"), fields.text("tls_ca")},
       .high_priority = fields.flag("high_priority"),
-      .reconnect = fields.flag("reconnect")};
+      .reconnect = fields.flag("reconnect"),
+      .check = fields.flag("check"),
+      .allow_nan = fields.flag("allow_nan")};
   options.gpu = convert<std::optional<std::uint32_t>>(given["gpu"], "gpu", "a number from 0 on, or None");
   if (const auto time = fields.time("spin")) options.spin = ceil<microseconds>(*time);
   if (const auto time = fields.time("batch_time_limit")) options.batch_time_limit = ceil<milliseconds>(*time);
@@ -118,6 +120,13 @@ std::shared_ptr<Memory> allocate(Connection& self, std::uint64_t size, bool host
   return memory;
 }
 
+// An empty name or type keeps the last.
+void label_memory(Connection& self, const Memory& memory, const std::string& name, std::string_view type) {
+  if (memory.connection.get() != &self) throw Failure(invalid("another client made the buffer"));
+  check(
+      self.use([&](Client& client) { return client.label(*memory.buffer, name, parse_scalar_type(type)); }));
+}
+
 std::uint64_t publish_arrays(Connection& self, const std::string& name, const nb::dict& arrays,
                              const nb::dict& stored_types, const std::string& identity) {
   std::vector<std::shared_ptr<void>> kept;
@@ -147,10 +156,10 @@ nb::tuple open_published(Connection& self, const std::string& name) {
 }
 
 PendingBatch submit_batch(Connection& self, BatchBuilder& batch, bool report, bool safe_to_retry,
-                          std::optional<double> start_within) {
-  SubmitOptions options{report, safe_to_retry};
+                          std::optional<double> start_within, bool profile) {
+  SubmitOptions options{.report = report || profile, .safe_to_retry = safe_to_retry, .profile = profile};
   if (start_within) options.deadline = std::chrono::steady_clock::now() + from_seconds(*start_within);
-  return {self, batch, report,
+  return {self, batch, options.report,
           [&](Client& client, const Batch& items) { return client.submit(items, options); }};
 }
 
@@ -178,6 +187,7 @@ void bind_client(nb::module_& module) {
              return take(self.use([&](Client& client) { return client.evict(*handle.kernel); }));
            })
       .def("allocate", allocate)
+      .def("label", label_memory)
       .def("publish_arrays", publish_arrays)
       .def("publish_file",
            [](Connection& self, const std::string& name, const nb::bytes& path, const std::string& identity) {
@@ -189,7 +199,8 @@ void bind_client(nb::module_& module) {
              check(self.use([&](Client& client) { return client.unpublish(name, {identity}); }));
            })
       .def("open", open_published)
-      .def("submit", submit_batch, "batch"_a, "report"_a, "safe_to_retry"_a, "start_within"_a.none())
+      .def("submit", submit_batch, "batch"_a, "report"_a, "safe_to_retry"_a, "start_within"_a.none(),
+           "profile"_a)
       .def("specialize",
            [](Connection& self, BatchBuilder& batch) {
              return PendingBatch(self, batch, true, &Client::specialize);

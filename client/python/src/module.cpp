@@ -11,15 +11,24 @@ void translate_failure(const std::exception_ptr& thrown, void* type) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Failure& failure) {
-    const std::string& message = failure.status.message();
-    // A compiler quotes the source, whatever its encoding.
-    const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
-    const nb::tuple arguments = nb::make_tuple(static_cast<int>(failure.status.code()), text);
+    const nb::tuple arguments =
+        nb::make_tuple(static_cast<int>(failure.status.code()), to_text(failure.status.message()),
+                       to_text(failure.printed), to_texts(failure.warnings));
     PyErr_SetObject(static_cast<PyObject*>(type), arguments.ptr());
   }
 }
 
 }  // namespace
+
+nb::str to_text(std::string_view bytes) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+nb::list to_texts(const std::vector<std::string>& list) {
+  nb::list texts;
+  for (const std::string& bytes : list) texts.append(to_text(bytes));
+  return texts;
+}
 
 void wrong_type(std::string_view subject, std::string_view wanted, nb::handle given) {
   const nb::object brief = nb::module_::import_("reprlib").attr("repr")(given);
@@ -50,6 +59,6 @@ NB_MODULE(_native, module) {
   bind_batch(module);
   bind_ticket(module);
   bind_client(module);
-  bind_model_saving(module);
+  bind_saving(module);
   bind_model(module);
 }

@@ -20,6 +20,14 @@ void wait_or_raise(PendingBatch& ticket, std::optional<double> timeout) {
   throw nb::python_error();
 }
 
+nb::object to_item(const ItemProfile& item, const nb::object& type) {
+  using Seconds = std::chrono::duration<double>;
+  const auto extents = [](Dim3 sizes) { return nb::make_tuple(sizes.x, sizes.y, sizes.z); };
+  return type(item.index, to_text(item.name), Seconds(item.start).count(), Seconds(item.time).count(),
+              item.share, extents(item.grid), extents(item.block), item.shared_bytes, item.registers,
+              item.occupancy);
+}
+
 }  // namespace
 
 PendingBatch::PendingBatch(Connection& connection, BatchBuilder& batch, bool reported, const Start& start)
@@ -51,8 +59,16 @@ bool PendingBatch::wait_for(std::chrono::nanoseconds timeout) {
     timeout -= slice;
     if (timeout.count() == 0) return false;
   }
-  check(*outcome_);
-  return true;
+  if (outcome_->ok()) return true;
+  Failure failure(*outcome_);
+  failure.printed = ticket_->report().printed;
+  failure.warnings = ticket_->report().warnings;
+  throw Failure(std::move(failure));
+}
+
+const BatchReport& PendingBatch::report_so_far() const {
+  static const BatchReport kNone;
+  return outcome_ ? ticket_->report() : kNone;
 }
 
 nb::object PendingBatch::report() {
@@ -69,7 +85,10 @@ nb::object PendingBatch::report() {
     }
     launches.append(values.attr("LaunchReport")(to_string(launch.resolved), hints, launch.pdl));
   }
-  return values.attr("Report")(launches, report.replayed);
+  nb::list profile;
+  for (const ItemProfile& item : report.profile) profile.append(to_item(item, values.attr("ItemProfile")));
+  return values.attr("Report")(launches, report.replayed, profile, to_text(to_string(report.profile)),
+                               to_text(report.printed), to_texts(report.warnings));
 }
 
 std::uint64_t PendingBatch::generation(const Opened& opened) {
@@ -85,6 +104,10 @@ void bind_ticket(nb::module_& module) {
       .def("poll", [](PendingBatch& ticket) { return ticket.wait_for({}); })
       .def("_model_generation", &PendingBatch::model_generation)
       .def("report", &PendingBatch::report)
+      .def_prop_ro("printed",
+                   [](const PendingBatch& ticket) { return to_text(ticket.report_so_far().printed); })
+      .def_prop_ro("warnings",
+                   [](const PendingBatch& ticket) { return to_texts(ticket.report_so_far().warnings); })
       .def(
           "generation",
           [](PendingBatch& ticket, nb::handle published) {

@@ -31,6 +31,8 @@ class PendingBatch {
   // report() and generation() wait for the batch.
   nb::object report();
   std::uint64_t generation(const Opened& opened);
+  // Gives an empty report until the batch has been seen to end. It neither waits nor throws.
+  const BatchReport& report_so_far() const;
   // Gives 0 until a call has been seen to succeed.
   std::uint64_t model_generation() const { return outcome_ ? ticket_->generation() : 0; }
   bool is_call() const { return outputs_.is_valid(); }

@@ -1,4 +1,4 @@
-// The call behind gantry.Client.save_model().
+// The calls behind gantry.Client.save_model() and save_job().
 #include <nanobind/stl/pair.h>
 
 #include "client/python/src/batch.h"
@@ -24,6 +24,21 @@ ModelPort port_of(nb::handle fields) {
   return port;
 }
 
+// Another thread may change a batch while its file is written, so the file is made of a copy.
+Batch copy_of(const BatchBuilder& builder) {
+  Batch copy;
+  if (const auto& state = detail::Access::state(builder.batch))
+    detail::Access::state(copy) = std::make_unique<detail::BatchState>(*state);
+  return copy;
+}
+
+void save_as_job(Connection& self, const nb::bytes& path, const BatchBuilder& builder) {
+  // This copy keeps the kernels and buffers alive.
+  const BatchBuilder kept{copy_of(builder), builder.kernels, builder.memories};
+  const std::string file(path.c_str(), path.size());
+  check(self.use_when_idle([&](Client& client) { return client.save_job(file, kept.batch); }));
+}
+
 void save_batches(Connection& self, const nb::bytes& path, const nb::list& inputs, const nb::list& outputs,
                   const nb::list& weights, const nb::dict& sizes, double tolerance) {
   ModelSpec spec{.tolerance = tolerance};
@@ -32,10 +47,8 @@ void save_batches(Connection& self, const nb::bytes& path, const nb::list& input
   for (const nb::handle buffer : weights) spec.weights.push_back(nb::cast<const View&>(buffer).bytes());
   for (const auto [rows, batch] : sizes) {
     if (!nb::isinstance<BatchBuilder>(batch)) wrong_type("a size", "a Batch", batch);
-    // The spec gets a copy, since another thread may change the batch while the file is written.
-    Batch& copy = spec.sizes[convert<std::uint32_t>(rows, "a size", "a number of rows")];
-    if (const auto& state = detail::Access::state(nb::cast<const BatchBuilder&>(batch).batch))
-      detail::Access::state(copy) = std::make_unique<detail::BatchState>(*state);
+    spec.sizes[convert<std::uint32_t>(rows, "a size", "a number of rows")] =
+        copy_of(nb::cast<const BatchBuilder&>(batch));
   }
   const std::string file(path.c_str(), path.size());
   check(self.use_when_idle([&](Client& client) { return client.save_model(file, spec); }));
@@ -43,6 +56,9 @@ void save_batches(Connection& self, const nb::bytes& path, const nb::list& input
 
 }  // namespace
 
-void bind_model_saving(nb::module_& module) { module.def("save_model", save_batches); }
+void bind_saving(nb::module_& module) {
+  module.def("save_model", save_batches);
+  module.def("save_job", save_as_job);
+}
 
 }  // namespace gantry::python

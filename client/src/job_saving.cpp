@@ -1,0 +1,305 @@
+// Client::save_job(): a batch, with its kernels and buffers, as a job file and a folder of side files.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <set>
+
+#include "client/src/access.h"
+#include "client/src/client_state.h"
+#include "client/src/job_items.h"
+#include "client/src/kernel_message.h"
+#include "client/src/side_files.h"
+#include "common/handle.h"
+#include "common/messages.h"
+#include "common/module/code.h"
+#include "common/text.h"
+
+namespace gantry {
+namespace detail {
+namespace {
+
+// Gives the name that is wanted, or if that is taken, "NAME#2" and so on.
+std::string claim_name(std::set<std::string>& taken, const std::string& wanted) {
+  std::string name = wanted;
+  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}#{}", wanted, number);
+  return name;
+}
+
+const std::string& shown_name(const v1::KernelDefinition& kernel) {
+  return kernel.name().empty() ? kernel.entry() : kernel.name();
+}
+
+// Errors call source by its file's name, so that name stays. Kernels that share a module share its file.
+std::string code_file_name(const v1::KernelDefinition& kernel) {
+  constexpr std::array kEndings{".cu", ".ptx", ".cubin", ".fatbin", ".tilebc", ".bundle"};
+  static_assert(static_cast<std::size_t>(module::CodeKind::kBundle) == kEndings.size() - 1);
+  const module::CodeKind kind = module::kind_of(kernel.code());
+  if (!kernel.file().empty()) return kernel.file();
+  return (kind == module::CodeKind::kSource ? shown_name(kernel) : "module") +
+         kEndings.at(static_cast<std::size_t>(kind));
+}
+
+// Gives a kernel as the job defines it, and adds its code and headers to the side files.
+Result<JobJson> to_job_kernel(const v1::KernelDefinition& kernel, SideFiles& files) {
+  const auto listed = [](const auto& texts) {
+    return JobJson(std::vector<std::string>(texts.begin(), texts.end()));
+  };
+  const auto by_name = [](const auto& map) {
+    return std::map<std::string, std::string>(map.begin(), map.end());
+  };
+  const auto source = files.add(code_file_name(kernel), kernel.code());
+  GANTRY_TRY(source);
+  JobJson saved{{"source", *source}, {"entry", kernel.entry()}, {"params", listed(kernel.params())}};
+  if (!kernel.dynamic().empty()) saved["dynamic"] = listed(kernel.dynamic());
+  if (!kernel.options().empty()) saved["options"] = listed(kernel.options());
+  if (kernel.compiler() != v1::COMPILER_UNSPECIFIED)
+    saved["compiler"] = kernel.compiler() == v1::COMPILER_NVCC ? "nvcc" : "nvrtc";
+  for (const auto& [key, is_set] : {std::pair{"orders_itself", kernel.orders_itself()},
+                                    {"keep_restrict", kernel.keep_restrict()},
+                                    {"cap_variants", kernel.cap_variants()},
+                                    {"insert_wait", kernel.insert_wait()},
+                                    {"no_replay", kernel.no_replay()}}) {
+    if (is_set) saved[key] = true;
+  }
+  for (const auto& [name, value] : by_name(kernel.variables()))
+    saved["variables"][name] = {{"type", "u8"}, {"values", to_job_bytes(bytes_of(value))}};
+  if (module::kind_of(kernel.code()) != module::CodeKind::kSource) return saved;
+
+  // Even an empty tree keeps the kernel from finding the headers of the job's other kernels.
+  JobJson tree{{"files", JobJson::object()}};
+  for (const auto& [name, text] : by_name(kernel.headers()))
+    GANTRY_TRY(move_into(tree["files"][name], files.add(name, text)));
+  if (!kernel.include_dirs().empty()) tree["include_dirs"] = listed(kernel.include_dirs());
+  if (!kernel.source_dir().empty()) tree["source_dir"] = kernel.source_dir();
+  saved["header_tree"] = std::move(tree);
+  return saved;
+}
+
+// Gives the parts between the brackets, each on a line of its own, in a value that is `depth` levels deep.
+std::string one_a_line(std::string_view brackets, const std::vector<std::string>& parts, std::size_t depth) {
+  if (parts.empty()) return std::string(brackets);
+  const std::string line = '\n' + std::string(2 * depth, ' ');
+  return fmt::format("{0}{1}  {2}{1}{3}", brackets[0], line, fmt::join(parts, ',' + line + "  "),
+                     brackets[1]);
+}
+
+std::string member_text(const std::string& key, const std::string& value) {
+  return JobJson(key).dump() + ": " + value;
+}
+
+// `rest` has the step's other members, each with a comma before it.
+std::string step_text(const std::vector<JobJson>& items, std::string_view rest) {
+  std::vector<std::string> lines(items.size());
+  std::ranges::transform(items, lines.begin(), [](const JobJson& item) { return item.dump(); });
+  return fmt::format(R"({{"batch": {}{}}})", one_a_line("[]", lines, 2), rest);
+}
+
+// A job while it is put together. Kernels and buffers are named as they are met.
+class JobDraft {
+ public:
+  JobDraft(Client& client, SideFiles& files)
+      : client_(client), state_(*Access::state(client)), files_(files) {}
+
+  // Gives the text of the job file, and writes the side files.
+  Result<std::string> write(std::span<const std::byte> batch) {
+    const JobNames names{std::bind_front(&JobDraft::kernel, this), std::bind_front(&JobDraft::buffer, this)};
+    const auto items = to_job_items(batch, names);
+    GANTRY_TRY(items);
+    const auto fills = fills_of_tables();
+    GANTRY_TRY(fills);
+    const auto set_up = to_job_items(fills->bytes(), names);
+    GANTRY_TRY(set_up);
+    std::vector<std::string> steps;
+    if (!set_up->empty()) steps.push_back(step_text(*set_up, R"(, "name": "addresses", "weight": 0)"));
+    steps.push_back(step_text(*items, ""));
+    const auto buffers = save_one_generation();
+    GANTRY_TRY(buffers);
+
+    std::vector<std::string> members;
+    const ConnectOptions& options = state_.options();
+    if (options.check) members.emplace_back(R"("check": true)");
+    if (options.allow_nan) members.emplace_back(R"("allow_nan": true)");
+    if (options.high_priority) members.emplace_back(R"("high_priority": true)");
+    if (options.on_miss == OnMiss::kFallback) members.emplace_back(R"("on_miss": "fallback")");
+    members.push_back(member_text("kernels", one_a_line("{}", kernel_lines_, 1)));
+    members.push_back(member_text("buffers", one_a_line("{}", *buffers, 1)));
+    members.push_back(member_text("steps", one_a_line("[]", steps, 1)));
+    return one_a_line("{}", members, 0) + '\n';
+  }
+
+ private:
+  Result<const JobKernel*> kernel(std::uint64_t handle) {
+    if (const auto known = kernels_.find(handle); known != kernels_.end()) return &known->second;
+    const v1::KernelDefinition* definition = state_.inventory().kernel(handle);
+    if (definition == nullptr) return unknown_handle("kernel", Handle(handle));
+    JobKernel named{claim_name(kernel_names_, shown_name(*definition))};
+    GANTRY_TRY(move_into(named.signature, signature_of(*definition)));
+    const auto saved = to_job_kernel(*definition, files_);
+    GANTRY_TRY(saved);
+    kernel_lines_.push_back(member_text(named.name, saved->dump()));
+    return &kernels_.emplace(handle, std::move(named)).first->second;
+  }
+
+  // A published buffer is saved whole, as bytes, since a kernel may reach any of its tensors.
+  Result<const JobBuffer*> buffer(std::uint64_t handle) {
+    if (const auto known = buffers_.find(handle); known != buffers_.end()) return &known->second;
+    const auto size = state_.inventory().size_of(handle);
+    if (!size) return unknown_handle("buffer", Handle(handle));
+    GANTRY_TRY(state_.ensure_usable(handle));
+    auto [name, type] = state_.inventory().label(handle);
+    if (const auto& opening = state_.inventory().restorer(handle)) name = opening->open_published().name();
+    if (name.empty()) name = fmt::format("buffer{}", order_.size());
+    if (!type || *size % size_of(*type) != 0) type = ScalarType::kU8;
+    order_.push_back(handle);
+    return &buffers_.emplace(handle, JobBuffer{claim_name(buffer_names_, name), *type, *size}).first->second;
+  }
+
+  // The job's buffers lie elsewhere, so it must store again the addresses that earlier batches stored in
+  // them. Their targets join the job, and may hold addresses themselves.
+  Result<wire::BatchWriter> fills_of_tables() {
+    wire::BatchWriter fills;
+    for (std::size_t next = 0; next < order_.size();) {
+      const std::uint64_t table = order_[next++];
+      std::map<std::uint64_t, wire::Place> stored = state_.address_tables().stored_in(table);
+      std::erase_if(stored,
+                    [&](const auto& entry) { return !state_.inventory().size_of(entry.second.buffer); });
+      std::vector<wire::Place> run;
+      for (const auto& [offset, target] : stored) {
+        GANTRY_TRY(buffer(target.buffer));
+        run.push_back(target);
+        const std::uint64_t end = offset + sizeof(std::uint64_t);
+        if (stored.contains(end)) continue;
+        std::ranges::copy(
+            run, fills.add_addresses({table, end - run.size() * sizeof(std::uint64_t)}, run.size()).begin());
+        run.clear();
+      }
+    }
+    return fills;
+  }
+
+  // Gives the generation of each of the job's published buffers, which only a batch reports.
+  Result<std::map<std::uint64_t, std::uint64_t>> generations() {
+    Ticket ticket = client_.submit(Batch());
+    GANTRY_TRY(ticket.wait());
+    std::map<std::uint64_t, std::uint64_t> seen;
+    for (const auto& [handle, number] : ticket.report().generations) {
+      if (buffers_.contains(handle)) seen[handle] = number;
+    }
+    return seen;
+  }
+
+  // Does as save_buffers() does, and fails if the contents may be those of two generations.
+  Result<std::vector<std::string>> save_one_generation() {
+    if (std::ranges::none_of(
+            order_, [&](std::uint64_t handle) { return state_.inventory().restorer(handle).has_value(); }))
+      return save_buffers();
+    const auto before = generations();
+    GANTRY_TRY(before);
+    auto lines = save_buffers();
+    GANTRY_TRY(lines);
+    const auto after = generations();
+    GANTRY_TRY(after);
+    if (*after == *before) return lines;
+    return error(Code::kAborted, "a buffer was published again while it was being saved; try again");
+  }
+
+  // Gives each buffer's definition, and writes those that hold more than zeros into a safetensors file.
+  Result<std::vector<std::string>> save_buffers() {
+    std::vector<std::uint64_t> filled;
+    for (const std::uint64_t handle : order_) {
+      const auto zeros = read_while(handle, [](std::string_view piece) -> Result<bool> {
+        return piece.find_first_not_of('\0') == std::string_view::npos;
+      });
+      GANTRY_TRY(zeros);
+      if (!*zeros) filled.push_back(handle);
+    }
+    const auto file = filled.empty() ? std::string() : save_tensors(filled);
+    GANTRY_TRY(file);
+    std::vector<std::string> lines;
+    for (const std::uint64_t handle : order_) {
+      const auto& [name, type, size] = buffers_.at(handle);
+      JobJson saved{{"type", to_string(type)}};
+      saved.update(std::ranges::count(filled, handle) != 0 ? JobJson{{"file", *file}, {"tensor", name}}
+                                                           : JobJson{{"count", size / size_of(type)}});
+      if (state_.host_buffer(handle)) saved["host"] = true;
+      lines.push_back(member_text(name, saved.dump()));
+    }
+    return lines;
+  }
+
+  // Gives the file's path from the job's folder.
+  Result<std::string> save_tensors(const std::vector<std::uint64_t>& handles) {
+    JobJson tensors;
+    std::uint64_t end = 0;
+    for (const std::uint64_t handle : handles) {
+      const auto& [name, type, size] = buffers_.at(handle);
+      tensors[name] = {{"dtype", boost::to_upper_copy(std::string(to_string(type)), std::locale::classic())},
+                       {"shape", JobJson::array({size / size_of(type)})},
+                       {"data_offsets", {end, end + size}}};
+      end += size;
+    }
+    std::string header = tensors.dump();
+    header.resize(wire::padded(header.size()), ' ');
+    const std::array<std::uint64_t, 1> header_size{header.size()};
+    auto started = files_.start("buffers.safetensors");
+    GANTRY_TRY(started);
+    OutputFile& file = started->file;
+    GANTRY_TRY(file.append(std::string(text_of(std::as_bytes(std::span(header_size)))) + header));
+    const auto append = [&](std::string_view piece) -> Result<bool> {
+      GANTRY_TRY(file.append(piece));
+      return true;
+    };
+    for (const std::uint64_t handle : handles) GANTRY_TRY(read_while(handle, append));
+    GANTRY_TRY(file.commit());
+    return started->path;
+  }
+
+  // Gives `take` a buffer's bytes in pieces while it gives true, and says whether it always did.
+  Result<bool> read_while(std::uint64_t handle, const std::function<Result<bool>(std::string_view)>& take) {
+    const JobBuffer& buffer = buffers_.at(handle);
+    std::string piece;
+    for (std::uint64_t at = 0; at < buffer.size; at += piece.size()) {
+      piece.resize(std::min<std::uint64_t>(wire::kMaxChunkBytes, buffer.size - at));
+      GANTRY_TRY(within(fmt::format("buffer '{}'", printable(buffer.name)),
+                        client_.read({handle, at, piece.size()}, piece)));
+      if (auto goes_on = take(piece); !goes_on.ok() || !*goes_on) return goes_on;
+    }
+    return true;
+  }
+
+  Client& client_;
+  ClientState& state_;
+  SideFiles& files_;
+  std::map<std::uint64_t, JobKernel> kernels_;
+  std::map<std::uint64_t, JobBuffer> buffers_;
+  std::vector<std::uint64_t> order_;  // The buffers' handles.
+  std::vector<std::string> kernel_lines_;
+  std::set<std::string> kernel_names_;
+  // The safetensors format keeps this name for itself.
+  std::set<std::string> buffer_names_{"__metadata__"};
+};
+
+}  // namespace
+}  // namespace detail
+
+Status Client::save_job(const std::string& path, const Batch& batch) {
+  const auto& state = detail::Access::state(batch);
+  if (state) GANTRY_TRY(state->mistake);
+  const std::filesystem::path file(path);
+  if (std::error_code ignored;
+      !file.has_filename() || (exists(file, ignored) && !is_regular_file(file, ignored)))
+    return invalid("'{}' is not a plain file, and a job needs one, with a folder beside it", printable(path));
+  if (!detail::is_utf8(file.filename())) return invalid("the name of a job file must be UTF-8");
+  auto output = OutputFile::create(file);
+  GANTRY_TRY(output);
+  detail::SideFiles files(file);
+  const auto text =
+      detail::JobDraft(*this, files).write(state ? state->writer.bytes() : std::span<const std::byte>());
+  GANTRY_TRY(text);
+  GANTRY_TRY(output->append(*text));
+  GANTRY_TRY(files.commit());
+  return output->commit();
+}
+
+}  // namespace gantry
