@@ -23,6 +23,7 @@ add_library(gantry_client STATIC
   src/local_daemon.cpp
   src/map.cpp
   src/model.cpp
+  src/model_kernels.cpp
   src/model_saving.cpp
   src/npy_format.cpp
   src/profile_table.cpp

@@ -9,6 +9,7 @@ add_executable(gantry
   main.cpp
   models.cpp
   pack.cpp
+  profile.cpp
   publish.cpp
   reload.cpp
   run.cpp
@@ -16,5 +17,6 @@ add_executable(gantry
   status.cpp
   top.cpp
   trace.cpp
+  trace_file.cpp
   warm.cpp)
 target_link_libraries(gantry PRIVATE gantry_doctor gantry_job gantry_load CLI11::CLI11 nlohmann_json::nlohmann_json)

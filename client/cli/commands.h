@@ -55,6 +55,17 @@ struct LoadOptions {
 };
 int load_command(const ConnectOptions& daemon, const LoadOptions& options);
 
+struct ProfileOptions {
+  std::string file{};  // A job, a model file or a model's description.
+  std::size_t max_job_bytes = job::kDefaultMaxJobBytes;
+  std::uint32_t size = 0;  // 0 for each of a model's sizes.
+  std::uint32_t runs = 0;  // 0 lets the batch's length decide.
+  // Where the trace goes. Empty for none.
+  std::string trace{};
+  bool json = false;
+};
+int profile_command(const ConnectOptions& daemon, const ProfileOptions& options);
+
 struct WarmCommandOptions {
   std::string job_file{};
   std::size_t max_job_bytes = job::kDefaultMaxJobBytes;

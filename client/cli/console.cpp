@@ -1,5 +1,7 @@
 #include "client/cli/console.h"
 
+#include <unistd.h>
+
 #include <iostream>
 
 #include "client/job/sending.h"
@@ -26,6 +28,16 @@ void remark_on_checking(bool job_is_checked) {
     std::cerr << "gantry: the job runs unchecked here, because the times of a checked client say nothing of "
                  "production; `gantry run` checks it\n";
   }
+}
+
+Status check_report_file(std::string_view flag, const std::filesystem::path& file,
+                         const std::filesystem::path& input) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(file, input, ignored)) return invalid("{} names the job file itself", flag);
+  if (std::filesystem::is_directory(file, ignored))
+    return invalid("{} needs a file, and {} is a folder", flag, file.string());
+  const auto needed = std::filesystem::exists(file, ignored) ? file : file.parent_path() / ".";
+  return access(needed.c_str(), W_OK) == 0 ? Status() : system_error("write " + file.string());
 }
 
 int conclude(std::string_view line) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,11 @@ int complain(const Status& status, int exit_status = kExitFailed);
 // For a command that measures time: says that it ignores a job's `check`, or that it cannot ignore
 // $GANTRY_CHECK.
 void remark_on_checking(bool job_is_checked);
+
+// Checks the file that a flag names for a report, so that a long measurement does not end with nowhere to put
+// it.
+Status check_report_file(std::string_view flag, const std::filesystem::path& file,
+                         const std::filesystem::path& input);
 
 // Prints a command's last line, and gives its exit status.
 int conclude(std::string_view line);

@@ -28,6 +28,8 @@ constexpr auto kHelpExamples = std::to_array<HelpExample>({
     {"run", "gantry run job.json --check"},
     {"load", "gantry load job.json --clients 8 --rate 10000 --duration 30s"},
     {"load", "gantry load job.json --sweep --p99 500us --html report.html"},
+    {"profile", "gantry profile job.json"},
+    {"profile", "gantry profile go.model --size 8 --trace trace.json"},
     {"warm", "gantry warm job.json"},
     {"warm", "gantry warm job.json --target sm_90 --cache-dir cache"},
     {"kernels", "gantry kernels --json"},

@@ -38,17 +38,6 @@ class ProgressLine {
   TimePoint next_{};
 };
 
-// Checks the report's file first, so that a long test does not end with nowhere to put its report.
-Status check_report_file(const std::filesystem::path& file, const std::filesystem::path& job_file) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(file, job_file, ignored))
-    return invalid("--html names the job file itself");
-  if (std::filesystem::is_directory(file, ignored))
-    return invalid("--html needs a file, and {} is a folder", file.string());
-  const auto needed = std::filesystem::exists(file, ignored) ? file : file.parent_path() / ".";
-  return access(needed.c_str(), W_OK) == 0 ? Status() : system_error("write " + file.string());
-}
-
 }  // namespace
 
 int load_command(const ConnectOptions& daemon, const LoadOptions& options) {
@@ -57,7 +46,7 @@ int load_command(const ConnectOptions& daemon, const LoadOptions& options) {
   const auto mix = load::mix_of(*loaded);
   if (!mix.ok()) return complain(within(options.job_file, mix.status()), kExitUsage);
   if (!options.html.empty()) {
-    if (const Status status = check_report_file(options.html, options.job_file); !status.ok())
+    if (const Status status = check_report_file("--html", options.html, options.job_file); !status.ok())
       return complain(status, kExitUsage);
   }
 

@@ -95,6 +95,24 @@ CLI::App* add_load(CLI::App& app, LoadOptions& options, ConnectOptions& daemon) 
   return command;
 }
 
+CLI::App* add_profile(CLI::App& app, ProfileOptions& options, ConnectOptions& daemon) {
+  CLI::App* profile =
+      add_command(app, "profile", "Time each item of a job's batches or of a model", options.json);
+  add_job_file(*profile, options.file, options.max_job_bytes);
+  profile->get_option("JOB")->description("A job file, a model file or a model's description");
+  add_transport(*profile, daemon);
+  profile->add_option("--size", options.size, "For a model, only this number of rows (default: each size)")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+  profile
+      ->add_option("--runs", options.runs, "How many runs to profile (default: 0.2 s of them, from 5 to 500)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000).description(""));
+  profile->add_option("-o,--trace", options.trace, "Also write the items as a trace, for Perfetto")
+      ->type_name("FILE");
+  return profile;
+}
+
 CLI::App* add_top(CLI::App& app, TopOptions& options) {
   CLI::App* top =
       add_command(app, "top", "Watch what each client and kernel is doing; q ends it", options.json);
@@ -229,7 +247,7 @@ int dispatch(int argc, char** argv) {
 
   app.add_option_function<int>(
          "--gpu", [&](int index) { daemon.gpu = index; },
-         "For run, load, publish and doctor: the device, as `gantry status` numbers them "
+         "For run, load, profile, publish and doctor: the device, as `gantry status` numbers them "
          "(default: the least loaded)")
       ->type_name("N")
       ->check(CLI::Range(0, INT32_MAX).description(""));
@@ -256,6 +274,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* doctor = add_doctor(app, doctor_options);
   LoadOptions load_options;
   const CLI::App* load = add_load(app, load_options, daemon);
+  ProfileOptions profile_options;
+  const CLI::App* profile = add_profile(app, profile_options, daemon);
   WarmCommandOptions warm_options;
   const CLI::App* warm = add_warm(app, warm_options);
   bool kernels_json = false;
@@ -295,6 +315,7 @@ int dispatch(int argc, char** argv) {
   if (doctor->parsed()) return doctor_command(daemon, doctor_options);
   if (run->parsed()) return run_command(daemon, run_options);
   if (load->parsed()) return load_command(daemon, load_options);
+  if (profile->parsed()) return profile_command(daemon, profile_options);
   if (warm->parsed()) return warm_command(daemon, warm_options);
   if (kernels->parsed()) return kernels_command(daemon, kernels_json);
   if (explain->parsed()) return explain_command(daemon, explain_options);

@@ -6,6 +6,7 @@ add_library(gantry_job STATIC
   files.cpp
   items.cpp
   literal.cpp
+  loaded_model.cpp
   node.cpp
   output.cpp
   packing.cpp
@@ -13,5 +14,6 @@ add_library(gantry_job STATIC
   resources.cpp
   runner.cpp
   sending.cpp
+  timing.cpp
   warm.cpp)
 target_link_libraries(gantry_job PUBLIC gantry_client gantry_model gantry_module PRIVATE nlohmann_json::nlohmann_json)

@@ -24,9 +24,12 @@ Status add_header_tree(const HeaderTree& tree, const std::filesystem::path& fold
 
 }  // namespace
 
+Result<std::string> read_job_file(const std::filesystem::path& path, std::size_t max_bytes) {
+  return detail::read_limited(path, max_bytes, "the limit for a job file; raise it with --max-job-bytes");
+}
+
 Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes) {
-  const auto text =
-      detail::read_limited(path, max_bytes, "the limit for a job file; raise it with --max-job-bytes");
+  const auto text = read_job_file(path, max_bytes);
   GANTRY_TRY(text);
   auto job = parse_job(*text);
   GANTRY_TRY(within(path.string(), job.status()));

@@ -13,6 +13,7 @@ namespace gantry::job {
 inline constexpr std::size_t kDefaultMaxJobBytes = 64 << 20;
 using detail::kMaxSourceBytes;
 
+Result<std::string> read_job_file(const std::filesystem::path& path, std::size_t max_bytes);
 // Parses a job file, and makes its sources relative to its folder. An error names the file.
 Result<Job> load_job(const std::filesystem::path& path, std::size_t max_bytes = kDefaultMaxJobBytes);
 

@@ -13,21 +13,25 @@ std::vector<ItemProfile> profile_in(const v1::Findings& found) {
   std::vector<ItemProfile> profile;
   for (const v1::ItemProfile& item : found.items()) {
     const bool is_named = std::cmp_less(item.name(), found.names_size());
-    profile.push_back({.index = item.index(),
-                       .name = is_named ? found.names(static_cast<int>(item.name())) : "",
-                       .start = std::chrono::nanoseconds(item.start_ns()),
-                       .time = std::chrono::nanoseconds(item.time_ns()),
-                       .grid = extents_in(item.grid()),
-                       .block = extents_in(item.block()),
-                       .shared_bytes = item.shared_bytes(),
-                       .registers = item.registers(),
-                       .occupancy = item.occupancy()});
+    profile.push_back(to_item_profile(item, is_named ? found.names(static_cast<int>(item.name())) : ""));
   }
   set_shares(profile);
   return profile;
 }
 
 }  // namespace
+
+ItemProfile to_item_profile(const v1::ItemProfile& item, std::string name) {
+  return {.index = item.index(),
+          .name = std::move(name),
+          .start = std::chrono::nanoseconds(item.start_ns()),
+          .time = std::chrono::nanoseconds(item.time_ns()),
+          .grid = extents_in(item.grid()),
+          .block = extents_in(item.block()),
+          .shared_bytes = item.shared_bytes(),
+          .registers = item.registers(),
+          .occupancy = item.occupancy()};
+}
 
 void set_shares(std::span<ItemProfile> profile) {
   std::chrono::duration<double, std::nano> total{};

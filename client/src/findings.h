@@ -31,6 +31,8 @@ class Findings {
   bool always_shows_ = false;
 };
 
+// Leaves the item's share at 0.
+ItemProfile to_item_profile(const v1::ItemProfile& item, std::string name);
 // Sets each item's share from the times of all.
 void set_shares(std::span<ItemProfile> profile);
 

@@ -2,15 +2,14 @@
 #include "gantry/published.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
 #include "client/src/internals.h"
 #include "client/src/kernel_message.h"
+#include "client/src/model_kernels.h"
 #include "client/src/tensor_file.h"
-#include "common/model/checksum.h"
 #include "common/model/file.h"
 #include "common/tensor_size.h"
 #include "common/text.h"
@@ -111,75 +110,6 @@ Result<v1::AttachResponse> publish_tensors(const std::shared_ptr<detail::ClientS
   return std::move(layout).publish(client, [&](const auto& sink) { return file.read(ordered, sink); });
 }
 
-// Gives `send` each part of the bytes with its offset. One thread of the daemon takes every client's
-// requests, and a part of this size holds it up for a fraction of a millisecond.
-Status in_small_parts(std::span<const std::byte> bytes,
-                      const std::function<Status(std::uint64_t, std::span<const std::byte>)>& send) {
-  constexpr std::size_t kPartBytes = 128 << 10;
-  for (std::size_t at = 0; at < bytes.size(); at += kPartBytes)
-    GANTRY_TRY(send(at, bytes.subspan(at, std::min(kPartBytes, bytes.size() - at))));
-  return {};
-}
-
-// The handles of a model file's kernels, which it releases when it is destroyed. A publication in progress
-// owns it.
-class ModelKernels {
- public:
-  ModelKernels(std::shared_ptr<detail::ClientState> client, const model::File& file)
-      : client_(std::move(client)), file_(file) {}
-
-  // Defines the file's kernel with that index, and gives its handle.
-  Result<std::uint64_t> define(int index) {
-    const auto defined =
-        file_.contents().kernels(index).recorded() ? define_recorded(index) : define_plain(index);
-    GANTRY_TRY(defined);
-    detail::KernelState& owner = owners_.emplace_back();
-    owner.client = client_;
-    owner.handle = defined->kernel().handle();
-    return owner.handle;
-  }
-
- private:
-  Result<v1::AttachResponse> define_plain(int index) {
-    v1::AttachRequest request;
-    *request.mutable_define_kernel() = file_.kernel(index);
-    return client_->call(std::move(request));
-  }
-
-  // The code is sent only if the daemon lacks it. From then on, its first kernel's handle keeps it there.
-  Result<v1::AttachResponse> define_recorded(int index) {
-    std::string& digest = digests_[file_.contents().kernels(index).code()];
-    if (digest.empty()) {
-      model::Checksum checksum;
-      checksum.add(file_.recorded_code(index).block());
-      digest = checksum.finish();
-    }
-    v1::AttachRequest request;
-    *request.mutable_define_recorded_kernel()->mutable_definition() = file_.kernel(index);
-    request.mutable_define_recorded_kernel()->set_code_digest(digest);
-    auto defined = client_->call(request);
-    if (defined.status().code() != Code::kNotFound) return defined;
-    GANTRY_TRY(
-        within(fmt::format("the code of kernel {}", index), upload(file_.recorded_code(index).block())));
-    return client_->call(std::move(request));
-  }
-
-  Status upload(const std::string& code) {
-    return in_small_parts(bytes_of(code), [&](std::uint64_t offset, std::span<const std::byte> part) {
-      v1::AttachRequest request;
-      request.mutable_upload_code()->set_size(code.size());
-      request.mutable_upload_code()->set_offset(offset);
-      request.mutable_upload_code()->set_data(std::string(text_of(part)));
-      return client_->call(std::move(request)).status();
-    });
-  }
-
-  std::shared_ptr<detail::ClientState> client_;
-  const model::File& file_;
-  std::deque<detail::KernelState> owners_;
-  std::map<std::uint32_t, std::string> digests_;  // Of recorded code, by its index in the file.
-};
-
 // Asks whether the daemon would refuse the model for its description. The items can take MiB, and the daemon
 // does not read them for this, so the shortest that it accepts stand in for them.
 Status check_description(detail::ClientState& client, v1::AttachRequest request) {
@@ -200,12 +130,10 @@ Result<v1::AttachResponse> publish_model(const std::shared_ptr<detail::ClientSta
   *publish.mutable_model() = file.model();
   GANTRY_TRY(check_description(*client, request));
 
-  ModelKernels kernels(client, file);
-  for (int i = 0; i < file.kernel_count(); ++i) {
-    const auto handle = kernels.define(i);
-    GANTRY_TRY(handle);
-    publish.add_kernels(*handle);
-  }
+  detail::ModelKernels kernels(client, file);
+  const auto handles = kernels.define_all();
+  GANTRY_TRY(handles);
+  publish.mutable_kernels()->Add(handles->begin(), handles->end());
 
   std::unique_ptr<detail::BufferState> weights;
   if (const std::uint64_t size = file.model().weights_bytes(); size != 0) {
@@ -214,7 +142,7 @@ Result<v1::AttachResponse> publish_model(const std::shared_ptr<detail::ClientSta
   }
   const std::uint64_t handle = publish.weights();
   GANTRY_TRY(file.read_weights([&](std::uint64_t start, std::span<const std::byte> piece) {
-    return in_small_parts(piece, [&](std::uint64_t offset, std::span<const std::byte> part) {
+    return detail::in_small_parts(piece, [&](std::uint64_t offset, std::span<const std::byte> part) {
       return client->write(handle, start + offset, part);
     });
   }));
