@@ -8,19 +8,17 @@ namespace gantry::soak {
 
 Result<Deaths> read_deaths(const std::string& log) {
   Deaths deaths;
-  std::uint64_t host_traps = 0;  // The host device logs each, and then aborts.
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
     const auto has = [&](std::string_view text) { return line.find(text) != std::string::npos; };
     if (has("faults alone")) ++deaths.culprits;
     if (has("cannot move to") && has("isolated domain")) ++deaths.dropped;
-    if (has("called __trap()")) ++host_traps;
     if (!has("clients in flight")) continue;
     if (has("SIGKILL")) {
       ++deaths.killed;
     } else if (has("time limit")) {
       ++deaths.overran;
-    } else if ((has("SIGABRT") && deaths.trapped < host_traps) || has("CUDA_ERROR_LAUNCH_FAILED") ||
+    } else if (has("called __trap()") || has("CUDA_ERROR_LAUNCH_FAILED") ||
                has("CUDA_ERROR_ILLEGAL_INSTRUCTION")) {
       ++deaths.trapped;
     } else {

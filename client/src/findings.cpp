@@ -2,12 +2,10 @@
 
 #include <cstdio>
 
+#include "common/extents.h"
+
 namespace gantry::detail {
 namespace {
-
-Dim3 extents_in(const google::protobuf::RepeatedField<std::uint32_t>& extents) {
-  return extents.size() == 3 ? Dim3{extents[0], extents[1], extents[2]} : Dim3{0, 0, 0};
-}
 
 std::vector<ItemProfile> profile_in(const v1::Findings& found) {
   std::vector<ItemProfile> profile;

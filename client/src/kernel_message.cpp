@@ -9,8 +9,6 @@
 
 namespace gantry::detail {
 
-bool is_utf8(const std::string& text) { return google::protobuf::internal::IsStructurallyValidUTF8(text); }
-
 namespace {
 
 Status declare_from_bundle(v1::KernelDefinition& kernel) {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "client/src/source_files.h"
+#include "common/utf8.h"
 #include "gantry/v1/admin.pb.h"
 #include "gantry/v1/session.pb.h"
 
 namespace gantry::detail {
 
-// Protobuf refuses a whole message if one of its strings is not UTF-8, so callers check first.
-bool is_utf8(const std::string& text);
+using gantry::is_utf8;
 
 // A kernel whose files have been read.
 struct DescribedKernel {

@@ -22,6 +22,8 @@ class Cubin {
   std::vector<std::string> uninitialized_variables() const;
   // The symbols of the __constant__ variables that are all zeros, as one with no initial value is.
   std::vector<std::string> zero_constants() const;
+  // The initial values of the variables in global memory. Those include the texts of its asserts.
+  std::string_view initial_values() const { return section(".nv.global.init"); }
   // Gives the size of each of the kernel's parameters, or nothing if the file does not say in a form that is
   // known here. The driver has the last word.
   std::optional<std::vector<std::uint32_t>> param_sizes(std::string_view kernel) const;

@@ -1,13 +1,14 @@
 // What a worker needs of a device. `cuda` and `host` implement it.
 //
 // A Device's own methods may be called from any thread, and may be slow. A Stream and a Graph are used by
-// one thread at a time, and their methods return at once. Whoever destroys a segment, module, graph or
-// stream has first seen all work that uses it finish. A kernel fault ends the process: at once on the host
-// device, and on a GPU when the worker sees that Stream::health() fails.
+// one thread at a time, and their methods return at once unless they say otherwise. Whoever destroys a
+// segment, module, graph or stream has first seen all work that uses it finish. A kernel fault loses the
+// whole device: every Stream::health() then fails, and the worker ends.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@
 #include "common/descriptor.h"
 #include "gantry/launch.h"
 #include "gantry/status.h"
+#include "server/device/digest.h"
 #include "server/device/matmul.h"
 #include "server/device/op.h"
 
@@ -102,6 +104,8 @@ class Module {
   // Gives an error unless a launch with clusters or a cooperative grid can run. The caller has checked it
   // against Limits and facts() before. One thread at a time calls this.
   virtual Status admit(const Geometry& geometry, const LaunchAttributes& attributes) const = 0;
+  // Gives the share of a multiprocessor's warps that such blocks can fill, or 0 if the device cannot say.
+  virtual double occupancy(const Geometry& /*geometry*/) const { return 0; }
 
  protected:
   ModuleFacts facts_;
@@ -152,8 +156,20 @@ class Stream {
   // Goes through the driver's code for a replay with no effect, so that the next one finds that code in the
   // CPU's caches. `likely` is the graph that will probably be replayed, and may be null.
   virtual void warm_up(Graph* /*likely*/) {}
-  // An error here means that the device is lost to this process.
+  // Blocks until all that is queued is done, and all that its kernels print has been written to stdout.
+  virtual Status wait() { return {Code::kUnimplemented, "this device cannot wait for a stream"}; }
+  // Runs the operations, none of which may have PDL, blocks as wait() does, and gives the time of each on the
+  // device. Without `as_graph`, the gaps between launches count too. One thread of a process calls it.
+  virtual Result<std::vector<std::chrono::nanoseconds>> run_timed(std::span<const Op> /*ops*/,
+                                                                  bool /*as_graph*/) {
+    return Status(Code::kUnimplemented, "this device has no clock");
+  }
+  // An error here means that the device is lost to this process. Any thread may call this method and the
+  // next.
   virtual Status health() = 0;
+  // If the device knows that it was lost to a launch of this stream, gives how many launches the stream had
+  // run before that one since it last stored signal 0. A GPU never knows.
+  virtual std::optional<std::size_t> faulted_launch() const { return std::nullopt; }
   // This is the last call on a stream, once its work is done. It gives back what it can without the stall
   // that destruction may be.
   virtual void close() {}
@@ -178,6 +194,11 @@ class Device {
   virtual Status zero(Address address, std::uint64_t size) = 0;
   virtual Status write(Address address, std::span<const std::byte> bytes) = 0;
   virtual Status read(Address address, std::span<std::byte> bytes) = 0;
+  // Gives the digest of each region, in the same way. One thread of a process calls it, and its first call
+  // may stall the device.
+  virtual Result<std::vector<std::uint64_t>> digest(std::span<const Region> /*regions*/) {
+    return Status(Code::kUnimplemented, "this device cannot sum memory");
+  }
 
   // Loads the code of an Image, and finds its kernel. It may stall the device; see Info::loads_stall.
   virtual Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) = 0;

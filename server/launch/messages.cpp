@@ -12,6 +12,7 @@ std::shared_ptr<const Program> make_program(const protocol::Program& message) {
     variants.push_back(module::parse_variant(signature, variant).value());
   auto program = std::make_shared<Program>(message.digest(), message.name(), signature, variants);
   program->uses_hints = message.uses_hints();
+  program->file = message.file().empty() ? message.name() + ".cu" : message.file();
   program->orders_itself = message.orders_itself();
   program->cap_variants = message.cap_variants();
   program->no_replay = message.no_replay();

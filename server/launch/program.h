@@ -31,6 +31,7 @@ struct Program {
   // A hash of everything in a variant's key but its hints and constants.
   std::string digest;
   std::string name;
+  std::string file;  // What messages call its source.
   Signature signature;
   // Source that reads no hints has one variant for each set of constants.
   bool uses_hints = true;

@@ -74,6 +74,10 @@ struct Variant : Awaitable, std::enable_shared_from_this<Variant> {
   bool waits = false;
   // The kernel reads %gridid, which a graph would repeat.
   bool reads_grid_id = false;
+  // These two tell whose assert has failed: the kernel's symbol, and bytes that hold the text of each assert
+  // that its code has. The second is absent if the code is in a form that does not show them.
+  std::string symbol;
+  std::optional<std::string> assert_texts;
   // The client that first asked for the variant; 0 if an earlier worker had it.
   std::uint64_t wanted_by = 0;
   Resolution origin = Resolution::kCompiled;

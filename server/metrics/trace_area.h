@@ -27,16 +27,36 @@ struct BatchRecord {
   std::uint32_t rows;
   std::uint32_t size;
   std::uint8_t dry;
-  std::array<char, 48> kernel;  // The first kernel's name, padded with zeros.
+  std::array<char, 64> kernel;  // The kernels' names, padded with zeros.
+  // A profiled batch has so many of TraceArea::items, from `first_item` on, once this count is set.
+  std::atomic<std::uint32_t> items;
+  std::uint32_t first_item;
+};
+
+// The fields are those of v1::TracedItem.
+struct ItemRecord {
+  std::uint64_t start;
+  std::uint64_t time;
+  std::uint32_t index;
+  Dim3 grid;
+  Dim3 block;
+  std::uint32_t shared_bytes;
+  std::uint32_t registers;
+  float occupancy;
+  std::array<char, 64> name;
 };
 
 struct TraceArea {
   static constexpr std::size_t kRecords = 1 << 18;
+  static constexpr std::size_t kItems = 1 << 17;
 
   // The number of batches so far, stored once a batch's record has begun. It counts on when the records are
   // full.
   alignas(64) std::atomic<std::uint64_t> batches;
   alignas(64) std::array<BatchRecord, kRecords> records;
+  // A batch whose items do not all fit has none.
+  std::uint32_t items_used;
+  std::array<ItemRecord, kItems> items;
 };
 
 // A time as a record holds it: in nanoseconds of CLOCK_MONOTONIC.

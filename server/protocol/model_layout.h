@@ -12,6 +12,9 @@ namespace gantry::protocol {
 
 // The most stations that a loaded model has. Its number is a multiple of this, and theirs follow from it.
 inline constexpr std::uint64_t kMaxStations = 8;
+// Loaded models, and so their stations, are numbered from here. Clients count up from 1, and the compilers'
+// guests down from the top. A number stays exact in a trace's JSON.
+inline constexpr std::uint64_t kFirstLoadNumber = std::uint64_t{1} << 48;
 
 struct ModelLayout {
   explicit ModelLayout(const v1::Model& model) {

@@ -12,6 +12,7 @@ add_library(gantry_supervisor STATIC
   clients/model_publisher.cpp
   clients/probation.cpp
   clients/retries.cpp
+  clients/verdict.cpp
   code/code_store.cpp
   code/compiler_pool.cpp
   code/definition.cpp

@@ -4,6 +4,12 @@ add_library(gantry_worker_core STATIC
   code/matmul_cache.cpp
   code/module_loader.cpp
   code/recorded_loader.cpp
+  examine/buffer_guard.cpp
+  examine/console.cpp
+  examine/diagnosis.cpp
+  examine/examination.cpp
+  examine/examiner.cpp
+  examine/items.cpp
   plan/executable.cpp
   plan/planner.cpp
   plan/recording.cpp

@@ -15,6 +15,16 @@ void add_buffer(Lane& lane, const protocol::Buffer& buffer) {
   if (published) lane.forget(handle);
   lane.scope().add_buffer(handle, {buffer.address(), buffer.size(), published}, buffer.last_batch(),
                           buffer.generation());
+  lane.examiner().note(buffer);
+}
+
+Lane::Options options_of(std::uint64_t number, const protocol::AddClient& client) {
+  Lane::Options options{number, client.fallback(), client.grpc(), client.high_priority(),
+                        client.last_suspect()};
+  options.examiner = {client.check(), client.allow_nan()};
+  if (client.step_milliseconds() != 0)
+    options.examiner.step_until = Clock::now() + std::chrono::milliseconds(client.step_milliseconds());
+  return options;
 }
 
 Result<Endpoint> open_endpoint(device::Device& device, Descriptors& rings, bool high_priority) {
@@ -95,8 +105,7 @@ void ClientCalls::add_client(ToWorker request, Descriptors rings) {
           return answer_unless_device_lost(link_, dispatcher_, request.call(), endpoint.status());
         const protocol::AddClient& client = request.add_client();
         auto lane = std::make_unique<Lane>(shared_, std::move(endpoint).value(),
-                                           Lane::Options{request.client(), client.fallback(), client.grpc(),
-                                                         client.high_priority(), client.last_suspect()});
+                                           options_of(request.client(), client));
         for (const protocol::Kernel& kernel : client.kernels()) add_kernel(*lane, kernel);
         for (const protocol::Buffer& buffer : client.buffers()) add_buffer(*lane, buffer);
         lane->trace_in(inspector_.trace_area());

@@ -25,7 +25,11 @@ void CodeManager::on_wanted(const Variant& variant, std::uint64_t client) {
   link_.send(std::move(message));
 }
 
-void CodeManager::load(protocol::Compiled compiled, const std::string& fingerprint, Descriptors code) {
+CodeManager::CodeFacts CodeManager::read_code(const protocol::Image& image) {
+  return {ModuleLoader::fingerprint(image), assert_texts_in(image.code())};
+}
+
+void CodeManager::load(protocol::Compiled compiled, CodeFacts facts, Descriptors code) {
   const auto program = launch::make_program(compiled.program());
   const auto specialization =
       Specialization::from_values(program->signature, {compiled.values().begin(), compiled.values().end()});
@@ -43,11 +47,13 @@ void CodeManager::load(protocol::Compiled compiled, const std::string& fingerpri
   variant->waits =
       compiled.image().waits() || (variant->bundle_variant != nullptr && variant->bundle_variant->waits);
   variant->reads_grid_id = compiled.image().reads_grid_id();
+  variant->symbol = compiled.image().symbol();
+  variant->assert_texts = std::move(facts.assert_texts);
   variant->origin = from_message(compiled.origin());
   const auto loaded = [this, kept = variant->shared_from_this()](const Result<SharedModule>& module) {
     finish_load(*kept, module);
   };
-  if (!compiled.has_recorded()) return modules_.load(std::move(compiled), fingerprint, loaded);
+  if (!compiled.has_recorded()) return modules_.load(std::move(compiled), facts.fingerprint, loaded);
   code.empty() ? loaded(descriptors_lost("the worker"))
                : recorded_.load(compiled, std::move(code.front()), loaded);
 }

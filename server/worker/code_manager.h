@@ -22,9 +22,15 @@ class CodeManager final : public KernelCache::Listener {
         modules_(shared.device, shared.background, shared.stats),
         recorded_(shared.device, shared.background, shared.stats) {}
 
-  // Loads a variant that has been compiled, or fails it. `fingerprint` is ModuleLoader::fingerprint() of its
-  // image, and `code` is what its message carried.
-  void load(protocol::Compiled compiled, const std::string& fingerprint, Descriptors code);
+  // What takes too long for the dispatch thread to learn of an image. Any thread may call read_code().
+  struct CodeFacts {
+    std::string fingerprint;                  // See ModuleLoader.
+    std::optional<std::string> assert_texts;  // See Variant.
+  };
+  static CodeFacts read_code(const protocol::Image& image);
+
+  // Loads a variant that has been compiled, or fails it. `code` is what its message carried.
+  void load(protocol::Compiled compiled, CodeFacts facts, Descriptors code);
   void evict(std::uint64_t call, const protocol::Evict& request);
   // Once the batches that must run the old code are done, this compiles the new code's variants, switches the
   // kernels, and prepares the lane's batches again. If any variant fails, no kernel switches.

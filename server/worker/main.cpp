@@ -10,6 +10,7 @@
 
 #include "common/process.h"
 #include "server/device/cuda/cuda_device.h"
+#include "server/device/host/faults.h"
 #include "server/device/host/host_device.h"
 #include "server/limits/host_memory.h"
 #include "server/probe/probe.h"
@@ -44,6 +45,7 @@ Result<std::unique_ptr<device::Device>> open_device(std::string_view kind, int o
                                                     const device::KernelMemory& memory) {
   if (kind == "host") {
     GANTRY_TRY(confine());
+    device::host::catch_kernel_faults();
     return device::open_host_device();
   }
   auto gpu = device::open_cuda_device(ordinal, memory);
@@ -112,6 +114,7 @@ int main(int argc, char** argv) {
   // A core dump of all buffers would hold up recovery from a fault.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
+  gantry::worker::console::install();
   gantry::worker::serve(
       argv[1], static_cast<int>(std::min<unsigned long>(std::strtoul(argv[2], nullptr, 10), INT_MAX)),
       {.heap_bytes = std::strtoull(argv[3], nullptr, 10), .stack_bytes = std::strtoull(argv[4], nullptr, 10)},

@@ -38,6 +38,7 @@ void SupervisorLink::answer(std::uint64_t call, const Status& status, protocol::
 }
 
 void SupervisorLink::die(const Status& reason) {
+  last_words_();
   protocol::FromWorker message;
   set_error(message, reason);
   send(std::move(message));

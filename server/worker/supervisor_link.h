@@ -1,6 +1,8 @@
 // The worker's socket to the supervisor.
 #pragma once
 
+#include <functional>
+
 #include "common/channel.h"
 #include "server/protocol/worker.pb.h"
 #include "server/worker/threads/tasks.h"
@@ -26,9 +28,12 @@ class SupervisorLink {
 
   // Tells the supervisor why, and ends the process without unwinding: the device may be in any state.
   [[noreturn]] void die(const Status& reason);
+  // Has die() call this first, on its own thread. Call it before a second thread uses the link.
+  void before_dying(std::function<void()> last_words) { last_words_ = std::move(last_words); }
 
  private:
   Channel channel_;
+  std::function<void()> last_words_ = [] {};
   TaskThread sender_{"gantry-sender"};
 };
 

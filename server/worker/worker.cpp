@@ -35,7 +35,12 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
               stats,
               settings.replay(),
               settings.max_batch_items(),
-              std::bind_front(&SupervisorLink::warn, &link)},
+              std::bind_front(&SupervisorLink::warn, &link),
+              [&link](protocol::Suspect running) {
+                protocol::FromWorker news;
+                *news.mutable_running() = std::move(running);
+                link.send(std::move(news));
+              }},
       code_(shared_, dispatcher_, link),
       cache_(code_, settings.max_variants(), stats.epoch),
       dispatcher_(shared_, {std::chrono::microseconds(settings.spin_microseconds()),
@@ -49,16 +54,17 @@ Worker::Worker(device::Device& device, SupervisorLink& link, metrics::WorkerStat
               std::chrono::milliseconds(settings.pass_time_milliseconds())) {}
 
 void Worker::run(std::optional<int> cpu) {
+  link_.before_dying([this] { report_fault(); });
   std::thread([this] {
     while (true) {
       Descriptors descriptors;
       ToWorker request = link_.receive(descriptors);
-      std::string fingerprint =
-          request.has_compiled() ? ModuleLoader::fingerprint(request.compiled().image()) : "";
-      background_.mailbox().post(
-          [this, request = std::move(request), descriptors = std::move(descriptors), fingerprint]() mutable {
-            handle(std::move(request), std::move(descriptors), fingerprint);
-          });
+      auto code = request.has_compiled() ? CodeManager::read_code(request.compiled().image())
+                                         : CodeManager::CodeFacts();
+      background_.mailbox().post([this, request = std::move(request), descriptors = std::move(descriptors),
+                                  code = std::move(code)]() mutable {
+        handle(std::move(request), std::move(descriptors), std::move(code));
+      });
     }
   }).detach();
   // This comes last, since a new thread would inherit the CPU.
@@ -68,7 +74,7 @@ void Worker::run(std::optional<int> cpu) {
   }
 }
 
-void Worker::handle(ToWorker request, Descriptors descriptors, const std::string& fingerprint) {
+void Worker::handle(ToWorker request, Descriptors descriptors, CodeManager::CodeFacts code) {
   switch (request.request_case()) {
     case ToWorker::kCreateSegment:
     case ToWorker::kMapSegment:
@@ -79,7 +85,7 @@ void Worker::handle(ToWorker request, Descriptors descriptors, const std::string
     case ToWorker::kEvict:
       return code_.evict(request.call(), request.evict());
     case ToWorker::kCompiled:
-      return code_.load(std::move(*request.mutable_compiled()), fingerprint, std::move(descriptors));
+      return code_.load(std::move(*request.mutable_compiled()), std::move(code), std::move(descriptors));
     case ToWorker::kInspect:
       return inspector_.inspect(request.call(), request.inspect());
     case ToWorker::kListTotals:
@@ -98,6 +104,18 @@ void Worker::handle(ToWorker request, Descriptors descriptors, const std::string
     default:
       return clients_.handle(std::move(request));
   }
+}
+
+// A worker can also die with its device intact, and then no kernel is to blame.
+void Worker::report_fault() {
+  if (!background_.is_dispatch_thread() || dispatcher_.health().ok()) return;
+  std::vector<RunningBatch> running;
+  for (const auto& [client, lane] : dispatcher_.lanes()) {
+    if (auto batch = lane->running_at_fault()) running.push_back(std::move(*batch));
+  }
+  protocol::FromWorker news;
+  *news.mutable_diagnosis() = diagnose(running, console::first_assertion(), cache_.ready_variants());
+  link_.send(std::move(news));
 }
 
 void Worker::list_totals(std::uint64_t call) const {

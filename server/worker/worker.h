@@ -19,8 +19,9 @@ class Worker {
   [[noreturn]] void run(std::optional<int> cpu);
 
  private:
-  void handle(protocol::ToWorker request, Descriptors descriptors, const std::string& fingerprint);
+  void handle(protocol::ToWorker request, Descriptors descriptors, CodeManager::CodeFacts code);
   void handle_memory(const protocol::ToWorker& request, Descriptors descriptors);
+  void report_fault();
   void list_totals(std::uint64_t call) const;
 
   SupervisorLink& link_;

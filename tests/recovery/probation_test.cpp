@@ -39,11 +39,21 @@ class Busy {
   std::jthread thread_;
 };
 
+// A client whose faults the worker cannot trace to it. On a GPU a trap is such a fault, and on the host
+// device a kernel that ends the process is.
+struct Saboteur : Counter {
+  explicit Saboteur(Client connected) : Counter(std::move(connected)) {
+    if (client.device().kind != "host") return;
+    EXPECT_OK(client.reload(
+        trap, R"(extern "C" void _exit(int); __global__ void trap(bool now) { if (now) _exit(3); })"));
+  }
+};
+
 TEST_P(Probation, IsolatesOnlyTheClientThatFaultsAlone) {
   start();
   std::list<Busy> innocents;
   while (innocents.size() < 2) innocents.emplace_back(connect());
-  Counter culprit(connect());
+  Saboteur culprit(connect());
   while (innocents.size() < 4) innocents.emplace_back(connect());
   const auto let_everyone_work = [&] {
     for (Busy& busy : innocents) {
@@ -71,10 +81,24 @@ TEST_P(Probation, IsolatesOnlyTheClientThatFaultsAlone) {
   for (std::size_t i = 0; const Busy& busy : innocents) EXPECT_EQ(busy.aborted, aborted[i++]);
 }
 
+TEST_P(Probation, SparesTheOthersWhenTheCulpritIsKnown) {
+  start();
+  const Busy innocent(connect());
+  Client culprit = connect();
+  const Kernel insist = must(culprit.kernel(
+      {.code = "__global__ void insist(int n) { assert(n < 3); }", .entry = "insist", .params = {"i32 n"}}));
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_EQ(culprit.submit(batch_of(insist, 5)).wait().code(), Code::kAborted);
+    EXPECT_EQ(clients_in(status(), "probation"), 0);
+  }
+  EXPECT_TRUE(eventually([&] { return clients_in(status(), "isolated") == 1; }));
+  EXPECT_EQ(clients_in(status(), "shared"), 1);
+}
+
 TEST_P(Probation, EndsWhenTheFaultsStop) {
   start({"--probation-ms", on_gpu() ? "6000" : "2000"});
   const Busy innocent(connect());
-  Counter culprit(connect());
+  Saboteur culprit(connect());
   ASSERT_TRUE(
       eventually([&] { return culprit.fault().code() == Code::kAborted && status().domains_size() > 1; }));
   if (clients_in(status(), "isolated") > 0) GTEST_SKIP() << "the other client was between batches at a fault";

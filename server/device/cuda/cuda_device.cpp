@@ -6,6 +6,7 @@
 #include "common/bytes.h"
 #include "common/errors.h"
 #include "server/device/cuda/cublas.h"
+#include "server/device/cuda/digests.h"
 #include "server/device/cuda/gpu.h"
 #include "server/device/cuda/memory.h"
 #include "server/device/cuda/module.h"
@@ -74,6 +75,9 @@ class CudaDevice final : public Device {
     return finish(context_.api().cuMemcpyDtoHAsync(bytes.data(), address, bytes.size(), stream_.get()),
                   "read a buffer");
   }
+  Result<std::vector<std::uint64_t>> digest(std::span<const Region> regions) override {
+    return digests_.sum(regions, stream_.get());
+  }
 
   Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
     return CudaModule::load(context_, info_.limits, code, symbol);
@@ -119,6 +123,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<Memory> memory_;
   OwnedStream stream_;
   std::unique_ptr<Streams> streams_;
+  Digests digests_{context_, info_.limits};
 };
 
 }  // namespace

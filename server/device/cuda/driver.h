@@ -11,7 +11,7 @@
 // cuda.h renames many of these functions to their current versions, in the struct below and at each use
 // alike. Two carry their version here, because CUDA 12's header would give an older one than CUDA 13's. The
 // older cuDeviceGetUuid names a MIG instance's whole GPU, and the client library looks for the instance. Only
-// the benchmark calls cuMemAlloc, cuMemAllocHost, cuStreamCreate and the functions for events.
+// the benchmark calls cuMemAllocHost, cuStreamCreate and the functions for events.
 // clang-format off
 #define GANTRY_DRIVER_FUNCTIONS(X) \
   X(cuCtxGetStreamPriorityRange) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) \

@@ -166,6 +166,19 @@ Status CudaModule::admit(const Geometry& geometry, const LaunchAttributes& attri
   return {};
 }
 
+double CudaModule::occupancy(const Geometry& geometry) const {
+  // The driver chooses the threads of tile code by itself.
+  if (facts_.is_tile_code) return 0;
+  constexpr int kWarp = 32;
+  const int threads = static_cast<int>(volume(geometry.block));
+  int blocks = 0;
+  context_.api().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, threads,
+                                                             geometry.shared_bytes);
+  const int filled = blocks * ((threads + kWarp - 1) / kWarp * kWarp);
+  const int most = context_.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  return most > 0 ? static_cast<double>(filled) / most : 0;
+}
+
 std::uint64_t CudaModule::resident_blocks(const Geometry& geometry, const Dim3& cluster) const {
   if (occupancy_.block == geometry.block && occupancy_.cluster == cluster &&
       occupancy_.shared_bytes == geometry.shared_bytes) {

@@ -23,6 +23,7 @@ class CudaModule final : public Module {
   // The driver refuses a launch of this kernel that states no cluster, even if a cluster is one block.
   bool needs_cluster_stated() const { return needs_cluster_stated_; }
   Status admit(const Geometry& geometry, const LaunchAttributes& attributes) const override;
+  double occupancy(const Geometry& geometry) const override;
 
  private:
   CudaModule(const Context& context, OwnedModule module) : context_(context), module_(std::move(module)) {}

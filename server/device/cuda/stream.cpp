@@ -14,10 +14,14 @@ namespace gantry::device::cuda {
 
 class Streams::CudaGraph final : public Graph {
  public:
-  explicit CudaGraph(const Streams& streams) : streams_(streams), context_(streams.context_) {}
+  CudaGraph(const Streams& streams, bool transfers_start_early)
+      : streams_(streams), context_(streams.context_), transfers_start_early_(transfers_start_early) {}
 
   // Capture, unlike building nodes by hand, turns the PDL attribute into the right edges.
-  Status build(std::span<const Op> ops, CUstream stream) {
+  Status build(std::span<const Op> ops) {
+    const auto owned = create_raw_stream(context_);
+    GANTRY_TRY(owned);
+    CUstream stream = owned->get();
     const Driver& cu = context_.api();
     GANTRY_TRY(
         cu.check(cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record a graph"));
@@ -69,7 +73,7 @@ class Streams::CudaGraph final : public Graph {
     for (const Op& op : ops) {
       GANTRY_TRY(streams_.transfers_.lowered(op, [&](Op lowered) {
         // The kernel that does transfers waits for the one before it, so it can always start early.
-        if (op.is_transfer()) lowered.attributes.pdl = streams_.has_pdl_ && follows_kernel;
+        if (op.is_transfer()) lowered.attributes.pdl = transfers_start_early_ && follows_kernel;
         follows_kernel = lowered.kind == OpKind::kLaunch && !lowered.attributes.cooperative;
         return enqueue(cu, lowered, stream);
       }));
@@ -88,6 +92,7 @@ class Streams::CudaGraph final : public Graph {
 
   const Streams& streams_;
   const Context& context_;
+  bool transfers_start_early_;
   OwnedGraph graph_;  // Patching needs the original nodes alive.
   OwnedGraphExec exec_;
   std::vector<CUgraphNode> nodes_;
@@ -126,6 +131,41 @@ class Streams::CudaStream final : public Stream {
     static_cast<void>(replay(*streams_.idle_graph_));
   }
 
+  Status wait() override {
+    const Driver& cu = context_.api();
+    return cu.check(cu.cuStreamSynchronize(open_stream()), "finish a kernel");
+  }
+
+  // A kernel reads the clock after each operation. Some readings in a row come first, and show what one
+  // costs.
+  Result<std::vector<std::chrono::nanoseconds>> run_timed(std::span<const Op> ops, bool as_graph) override {
+    // The first readings find the GPU's caches cold, and are not used.
+    constexpr std::size_t kCold = 2;
+    constexpr std::size_t kGaps = 8;
+    constexpr std::size_t kStart = kCold + kGaps;
+    std::vector<std::int64_t> readings(kStart + 1 + ops.size());
+    const std::size_t bytes = std::span(readings).size_bytes();
+    const auto address = streams_.clock_readings_.take(context_, bytes);
+    GANTRY_TRY(address);
+    std::vector<Transfers::Params> params(readings.size());
+    std::vector<Op> all;
+    for (std::size_t i = 0; i < readings.size(); ++i) {
+      if (i > kStart) all.push_back(ops[i - kStart - 1]);
+      all.push_back(streams_.transfers_.read_clock(*address + i * sizeof(readings[0]), params[i]));
+    }
+    GANTRY_TRY(as_graph ? run_as_graph(all) : run_directly(all));
+    const Driver& cu = context_.api();
+    GANTRY_TRY(
+        cu.check(cu.cuMemcpyDtoHAsync(readings.data(), *address, bytes, open_stream()), "read the times"));
+    GANTRY_TRY(wait());
+
+    const std::int64_t cost = (readings[kStart] - readings[kCold]) / std::int64_t{kGaps};
+    std::vector<std::chrono::nanoseconds> times;
+    for (std::size_t i = kStart + 1; i < readings.size(); ++i)
+      times.emplace_back(std::max<std::int64_t>(readings[i] - readings[i - 1] - cost, 0));
+    return times;
+  }
+
   Status health() override {
     const Driver& cu = context_.api();
     const CUresult result = cu.cuStreamQuery(stream_.get());
@@ -135,6 +175,22 @@ class Streams::CudaStream final : public Stream {
   void close() override { stream_.reset(); }
 
  private:
+  // Both of these wait for the operations, and give them no PDL.
+  Status run_as_graph(std::span<const Op> ops) {
+    CudaGraph graph(streams_, false);
+    GANTRY_TRY(graph.build(ops));
+    GANTRY_TRY(replay(graph));
+    return wait();
+  }
+  Status run_directly(std::span<const Op> ops) {
+    constexpr std::size_t kMostQueued = 512;  // A call on a full stream would block every client.
+    for (std::size_t i = 0; i < ops.size(); ++i) {
+      GANTRY_TRY(run(ops[i]));
+      if ((i + 1) % kMostQueued == 0) GANTRY_TRY(wait());
+    }
+    return wait();
+  }
+
   // The driver would take the null handle of a closed stream for its default stream.
   CUstream open_stream() const {
     GANTRY_CHECK(stream_ != nullptr);
@@ -189,10 +245,8 @@ Result<std::unique_ptr<Stream>> Streams::create(Signals& signals, Priority prior
 }
 
 Result<std::unique_ptr<Graph>> Streams::record(std::span<const Op> ops) const {
-  auto stream = create_raw_stream(context_);
-  GANTRY_TRY(stream);
-  auto graph = std::make_unique<CudaGraph>(*this);
-  GANTRY_TRY(graph->build(ops, stream->get()));
+  auto graph = std::make_unique<CudaGraph>(*this, has_pdl_);
+  GANTRY_TRY(graph->build(ops));
   return graph;
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "server/device/cuda/context.h"
+#include "server/device/cuda/scratch.h"
 #include "server/device/cuda/transfers.h"
 #include "server/device/device.h"
 
@@ -36,6 +37,7 @@ class Streams {
   bool has_pdl_;
   Transfers transfers_;
   std::unique_ptr<Graph> idle_graph_;  // Its kernels do nothing. Stream::warm_up() replays it.
+  mutable Scratch clock_readings_;     // Only the one thread that calls Stream::run_timed() uses it.
 };
 
 }  // namespace gantry::device::cuda

@@ -1,4 +1,5 @@
-// Copies and fills as one kernel. Any grid of one dimension and at least 16 threads does the whole job.
+// Copies, fills and readings of the clock, as one kernel. Any grid of one dimension and at least 16 threads
+// does the whole job.
 #include <cstdint>
 
 namespace {
@@ -37,15 +38,22 @@ struct Pattern {
 
 }  // namespace
 
-// `source` is an address, or for a fill its pattern repeated to 8 bytes.
+// `task` is 0 for a copy, whose `source` is an address, and 1 for a fill, whose `source` is its pattern
+// repeated to 8 bytes. With 2, the kernel stores the GPU's time in nanoseconds.
 extern "C" __global__ void gantry_transfer(char* to, std::uint64_t source, std::uint64_t size,
-                                           std::uint64_t is_fill) {
+                                           std::uint64_t task) {
 #if __CUDA_ARCH__ >= 900
   // In a graph this kernel starts before the one ahead of it has ended.
   cudaTriggerProgrammaticLaunchCompletion();
   cudaGridDependencySynchronize();
 #endif
-  if (is_fill != 0) return move<ulonglong2>(to, size, Pattern{source});
+  if (task == 2) {
+    std::uint64_t now = 0;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    *reinterpret_cast<std::uint64_t*>(to) = now;
+    return;
+  }
+  if (task == 1) return move<ulonglong2>(to, size, Pattern{source});
   const Memory memory{reinterpret_cast<const char*>(source)};
   const std::uint64_t skew = reinterpret_cast<std::uint64_t>(to) ^ source;
   if (skew % 16 == 0) return move<ulonglong2>(to, size, memory);

@@ -30,7 +30,6 @@ bool Transfers::takes(const Op& transfer) const {
 }
 
 Op Transfers::launch_for(const Op& transfer, Params& params) const {
-  static constexpr std::array<std::uint32_t, 4> kOffsets{0, 8, 16, 24};
   const bool is_fill = transfer.kind == OpKind::kFill;
   std::uint64_t source = transfer.source;
   for (std::uint32_t bits = 8 * transfer.width; is_fill && bits < 64; bits *= 2)
@@ -38,8 +37,18 @@ Op Transfers::launch_for(const Op& transfer, Params& params) const {
   params = {transfer.destination, source, transfer.size, is_fill ? 1U : 0U};
   const auto blocks = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
       (transfer.size + kBytesPerBlock - 1) / kBytesPerBlock, 1, kMaxTransferBlocks));
+  return launch_with(params, blocks, kTransferThreads);
+}
+
+Op Transfers::read_clock(Address to, Params& params) const {
+  params = {to, 0, 0, 2};
+  return launch_with(params, 1, 1);
+}
+
+Op Transfers::launch_with(const Params& params, std::uint32_t blocks, std::uint32_t threads) const {
+  static constexpr std::array<std::uint32_t, 4> kOffsets{0, 8, 16, 24};
   return {.module = kernel_.get(),
-          .geometry = {{blocks, 1, 1}, {kTransferThreads, 1, 1}, 0},
+          .geometry = {{blocks, 1, 1}, {threads, 1, 1}, 0},
           .params = params,
           .param_offsets = kOffsets};
 }

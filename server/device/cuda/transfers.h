@@ -15,6 +15,8 @@ namespace gantry::device::cuda {
 // The cuda device owns it. It never changes, so any thread may use it.
 class Transfers {
  public:
+  using Params = std::array<std::uint64_t, 4>;
+
   static Result<Transfers> load(const Context& context, const Info& info);
 
   // Calls `use` with the launch that does the operation, or with the operation itself if it needs none. The
@@ -26,14 +28,16 @@ class Transfers {
     return use(launch_for(op, params));
   }
 
- private:
-  using Params = std::array<std::uint64_t, 4>;
+  // Gives a launch that stores the GPU's time, in nanoseconds, at the address. It views `params`.
+  Op read_clock(Address to, Params& params) const;
 
+ private:
   Transfers(std::unique_ptr<Module> kernel, const AddressRange& host)
       : kernel_(std::move(kernel)), host_(host) {}
 
   bool takes(const Op& transfer) const;
   Op launch_for(const Op& transfer, Params& params) const;
+  Op launch_with(const Params& params, std::uint32_t blocks, std::uint32_t threads) const;
 
   std::unique_ptr<Module> kernel_;
   AddressRange host_;

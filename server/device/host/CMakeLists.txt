@@ -1,4 +1,5 @@
 add_library(gantry_device_host STATIC
+  faults.cpp
   fibers.cpp
   grid_runner.cpp
   host_device.cpp

@@ -6,9 +6,10 @@
 #include <bit>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
 #include <utility>
+
+#include "server/device/host/faults.h"
 
 namespace gantry::device::host {
 namespace {
@@ -188,7 +189,7 @@ void GridRunner::fault(std::string_view cause) const {
   std::fputs(
       fmt::format("kernel fault in block ({}, {}, {}): {}\n", index.x, index.y, index.z, cause).c_str(),
       stderr);
-  std::abort();
+  fail_kernel(cause);
 }
 
 }  // namespace gantry::device::host

@@ -19,7 +19,7 @@ class GridRunner : gantry_host::Block {
  public:
   GridRunner();
 
-  // Returns when the whole grid has run. A trap, or a wait that can never end, ends the process.
+  // Returns when the whole grid has run. A trap, or a wait that can never end, is a kernel fault.
   void run(const gantry_host::Kernel& kernel, const Op& op);
 
  private:

@@ -50,6 +50,15 @@ class HostDevice final : public Device {
     std::copy_n(at(address), bytes.size(), bytes.data());
     return {};
   }
+  Result<std::vector<std::uint64_t>> digest(std::span<const Region> regions) override {
+    std::vector<std::uint64_t> sums;
+    for (const Region& region : regions) {
+      std::uint64_t sum = 0;
+      for (std::uint64_t i = 0; i < region.count; ++i) sum += digest_term(region, i);
+      sums.push_back(sum);
+    }
+    return sums;
+  }
 
   Result<std::unique_ptr<Module>> load(std::string_view code, const std::string& symbol) override {
     return host::HostModule::load(code, symbol);

@@ -12,6 +12,7 @@
 #include "common/bytes.h"
 #include "common/check.h"
 #include "common/errors.h"
+#include "server/device/host/faults.h"
 #include "server/device/host/grid_runner.h"
 #include "server/device/host/host_matmul.h"
 #include "server/device/host/host_module.h"
@@ -21,6 +22,10 @@ namespace {
 
 // A fiber takes two of the process's limited memory mappings, so an idle stream gives its own back.
 constexpr std::chrono::seconds kKeepFibers{1};
+
+std::uint64_t nanoseconds_now() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
 
 template <typename Word>
 void fill_words(const Op& op) {
@@ -69,7 +74,8 @@ void OpList::add(const Op& op) {
 }
 
 void OpList::add(const OpList& other) {
-  for (std::size_t i = 0; i < other.size(); ++i) add(other.op(i));
+  for (std::size_t i = 0; i < other.size(); ++i)
+    other.signal(i).word != nullptr ? add(other.signal(i)) : add(other.op(i));
 }
 
 void OpList::add(Signal signal) { entries_.push_back({.signal = signal}); }
@@ -142,14 +148,45 @@ Status HostStream::signal(std::size_t index, std::uint64_t value) {
   return queue(OpList::Signal{&signals_.at(index), value});
 }
 
+// A thread that has crashed wakes nobody, so the wait also looks for that.
+Status HostStream::wait() {
+  std::unique_lock lock(mutex_);
+  while (
+      !drained_.wait_for(lock, std::chrono::milliseconds(1), [this] { return queued_.empty() && !running_; }))
+    GANTRY_TRY(health());
+  return {};
+}
+
+Result<std::vector<std::chrono::nanoseconds>> HostStream::run_timed(std::span<const Op> ops,
+                                                                    bool /*as_graph*/) {
+  times_ = std::vector<std::atomic<std::uint64_t>>(ops.size() + 1);
+  OpList timed;
+  for (std::size_t i = 0; i < times_.size(); ++i) {
+    if (i > 0) timed.add(ops[i - 1]);
+    timed.add({.word = &times_[i], .is_time = true});
+  }
+  GANTRY_TRY(queue(timed));
+  GANTRY_TRY(wait());
+  std::vector<std::chrono::nanoseconds> times;
+  for (std::size_t i = 0; i < ops.size(); ++i) times.emplace_back(times_[i + 1] - times_[i]);
+  return times;
+}
+
+Status HostStream::health() { return kernel_fault(); }
+
+std::optional<std::size_t> HostStream::faulted_launch() const { return faulted_launch_of(this); }
+
 void HostStream::serve() {
   pthread_setname_np(pthread_self(), "gantry-stream");
   sched_setaffinity(0, sizeof cpus_, &cpus_);
   std::unique_ptr<GridRunner> runner;
+  KernelThread thread(this);
+  std::size_t launches = 0;  // Since signal 0 was last stored.
   OpList taken;
   const auto has_news = [this] { return closing_ || !queued_.empty(); };
   for (;;) {
     std::unique_lock lock(mutex_);
+    if (std::exchange(running_, false)) drained_.notify_one();
     if (runner && !changed_.wait_for(lock, kKeepFibers, has_news)) {
       lock.unlock();
       runner.reset();
@@ -158,13 +195,18 @@ void HostStream::serve() {
     changed_.wait(lock, has_news);
     if (queued_.empty()) return;
     std::swap(taken, queued_);
+    running_ = true;
     lock.unlock();
 
     for (std::size_t i = 0; i < taken.size(); ++i) {
       if (const OpList::Signal& signal = taken.signal(i); signal.word != nullptr) {
-        signal.word->store(signal.value);
+        signal.word->store(signal.is_time ? nanoseconds_now() : signal.value);
+        if (signal.word == signals_.data()) launches = 0;
       } else {
-        execute(taken.op(i), runner);
+        const Op op = taken.op(i);
+        if (op.kind == OpKind::kLaunch) thread.launch = launches++;
+        execute(op, runner);
+        thread.launch.reset();
       }
     }
     taken.clear();

@@ -20,6 +20,7 @@ class OpList final : public Graph {
   struct Signal {
     std::atomic<std::uint64_t>* word = nullptr;
     std::uint64_t value = 0;
+    bool is_time = false;  // The word gets the time, in nanoseconds, in place of `value`.
   };
 
   void add(const Op& op);
@@ -60,7 +61,10 @@ class HostStream final : public Stream {
   Status run(const Op& op) override;
   Status replay(Graph& graph) override;
   Status signal(std::size_t index, std::uint64_t value) override;
-  Status health() override { return {}; }
+  Status wait() override;
+  Result<std::vector<std::chrono::nanoseconds>> run_timed(std::span<const Op> ops, bool as_graph) override;
+  Status health() override;
+  std::optional<std::size_t> faulted_launch() const override;
 
  private:
   template <typename Work>
@@ -72,8 +76,12 @@ class HostStream final : public Stream {
   cpu_set_t cpus_{};
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable drained_;
   OpList queued_;
+  bool running_ = false;  // The thread has taken work from the queue, and has not finished it.
   bool closing_ = false;
+  // The readings of run_timed(). The thread may still store them after another stream's fault has ended it.
+  std::vector<std::atomic<std::uint64_t>> times_;
   std::thread thread_;
 };
 

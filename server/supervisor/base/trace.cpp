@@ -1,6 +1,7 @@
 #include "server/supervisor/base/trace.h"
 
 #include "common/errors.h"
+#include "common/extents.h"
 #include "server/metrics/trace_area.h"
 
 namespace gantry::supervisor {
@@ -8,6 +9,8 @@ namespace {
 
 // Making a part holds up the event loop, and with it gRPC clients' batches.
 constexpr int kBatchesInPart = 512;
+// A part ends with the batch that brings it to this many items, and no batch has more.
+constexpr int kItemsInPart = 8192;
 // A trace holds this many clients, and this many compiles. With names cut short, the first part then stays
 // under gRPC's 4 MiB.
 constexpr int kMaxTracedOthers = 8192;
@@ -20,7 +23,22 @@ std::string ascii_start(std::string_view name) {
   return text;
 }
 
-void describe_batch(const metrics::BatchRecord& record, v1::TracedBatch& batch) {
+void describe_item(const metrics::ItemRecord& record, v1::TracedItem& item) {
+  item.set_name(ascii_start({record.name.data(), record.name.size()}));
+  v1::ItemProfile& profile = *item.mutable_profile();
+  profile.set_index(record.index);
+  profile.set_start_ns(record.start);
+  profile.set_time_ns(record.time);
+  if (record.block.x == 0) return;
+  set_extents(record.grid, *profile.mutable_grid());
+  set_extents(record.block, *profile.mutable_block());
+  profile.set_shared_bytes(record.shared_bytes);
+  profile.set_registers(record.registers);
+  profile.set_occupancy(record.occupancy);
+}
+
+void describe_batch(const metrics::TraceArea& area, const metrics::BatchRecord& record,
+                    v1::TracedBatch& batch) {
   batch.set_client(record.client.get());
   batch.set_number(record.number.get());
   batch.set_submitted_ns(record.submitted.get());
@@ -38,6 +56,10 @@ void describe_batch(const metrics::BatchRecord& record, v1::TracedBatch& batch) 
   batch.set_size(record.size);
   batch.set_dry(record.dry != 0);
   batch.set_kernel(ascii_start({record.kernel.data(), record.kernel.size()}));
+  const std::size_t items = std::min<std::size_t>(record.items.load(std::memory_order_acquire), kItemsInPart);
+  const std::size_t first = record.first_item;
+  for (std::size_t i = first; i < std::min(first + items, area.items.size()); ++i)
+    describe_item(area.items[i], *batch.add_items());
 }
 
 }  // namespace
@@ -78,8 +100,14 @@ std::optional<v1::TraceResponse> Trace::next_part() {
   if (areas_.empty()) return std::nullopt;
   v1::TraceResponse part;
   Area& area = areas_.front();
-  for (; area.sent < area.records && part.batches_size() < kBatchesInPart; ++area.sent)
-    describe_batch(area.mapping.as<const metrics::TraceArea>()->records[area.sent], *part.add_batches());
+  const auto& recorded = *area.mapping.as<const metrics::TraceArea>();
+  for (int items = 0;
+       area.sent < area.records && part.batches_size() < kBatchesInPart && items < kItemsInPart;
+       ++area.sent) {
+    v1::TracedBatch& batch = *part.add_batches();
+    describe_batch(recorded, recorded.records[area.sent], batch);
+    items += batch.items_size();
+  }
   return part;
 }
 

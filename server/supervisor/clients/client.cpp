@@ -22,7 +22,8 @@ Client::Client(Services& services, ModelPublisher& publisher, Options options, C
       domain_(&domain),
       finished_(std::move(finished)),
       calls_(id()),
-      scope_({services, gpu_, options_.identity, calls_, [this] { return rings_.started(); }}) {
+      scope_({services, gpu_, options_.identity, calls_, [this] { return rings_.started(); },
+              options_.hello.check()}) {
   scope_.handles().keep(options_.hello.kept_handles());
   options_.hello.clear_kept_handles();
   if (options_.hello.program().size() > kMaxProgramBytes) options_.hello.clear_program();
@@ -123,6 +124,8 @@ Status Client::start(v1::AttachRequest& request) {
       return scope_.create_buffer(request.create_buffer(), std::bind_front(&Client::on_buffer, this));
     case v1::AttachRequest::kFreeBuffer:
       return scope_.free_buffer(Handle(request.free_buffer().handle()), after, done);
+    case v1::AttachRequest::kLabelBuffer:
+      return scope_.label_buffer(request.label_buffer(), done);
     case v1::AttachRequest::kWriteBuffer:
       return scope_.write(std::move(*request.mutable_write_buffer()), after, done);
     case v1::AttachRequest::kReadBuffer:
@@ -235,7 +238,9 @@ void Client::on_buffer(const Result<Handle>& created) {
   if (!created.ok()) return respond(created.status());
   v1::AttachResponse response;
   response.mutable_buffer()->set_handle(created->value());
-  const Arena::Segment& segment = *scope_.buffers().find(*created).value()->placement.segment;
+  const Buffers::Buffer& buffer = *scope_.buffers().find(*created).value();
+  const Arena::Segment& segment = *buffer.placement.segment;
+  if (segment.extent.host()) response.mutable_buffer()->set_offset(buffer.margin);
   respond({}, std::move(response),
           segment.extent.host() ? SharedDescriptors{segment.descriptor} : SharedDescriptors());
 }
@@ -243,9 +248,9 @@ void Client::on_buffer(const Result<Handle>& created) {
 Status Client::export_buffer(Handle exported) {
   const auto buffer = scope_.find_writable(exported);
   GANTRY_TRY(buffer);
-  const auto& [address, segment] = (*buffer)->placement;
+  const Arena::Segment* segment = (*buffer)->placement.segment;
   v1::AttachResponse response;
-  response.mutable_exported()->set_offset(address - segment->extent.address());
+  response.mutable_exported()->set_offset((*buffer)->address() - segment->extent.address());
   response.mutable_exported()->set_memory_size(segment->extent.size());
   response.mutable_exported()->set_cuda(!segment->extent.host() && gpu_.device.kind() == "cuda");
   respond({}, std::move(response), {segment->descriptor});
@@ -310,6 +315,10 @@ void Client::add_to_worker() {
   add.mutable_add_client()->set_grpc(options_.grpc);
   add.mutable_add_client()->set_high_priority(options_.hello.high_priority());
   add.mutable_add_client()->set_last_suspect(rings_.last_suspect());
+  add.mutable_add_client()->set_check(options_.hello.check());
+  add.mutable_add_client()->set_allow_nan(options_.hello.allow_nan());
+  add.mutable_add_client()->set_step_milliseconds(
+      std::max<std::int64_t>((step_until_ - Clock::now()) / std::chrono::milliseconds(1), 0));
   scope_.describe(*add.mutable_add_client());
   call_directly(std::move(add), rings_.for_worker(), [this](const Answer& answer) {
     if (!answer.status.ok()) return back_off(answer.status);

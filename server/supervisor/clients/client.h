@@ -51,6 +51,9 @@ class Client {
   void drain_and_drop(const Status& reason);
   // The client's batches pause during the move, and none is lost.
   void move_to(Domain& domain);
+  // Has each worker that gets the client from now on run its items one at a time, for that long from now, so
+  // that a fault shows its item.
+  void step_for(Duration time) { step_until_ = Clock::now() + time; }
 
   // The client's Domain calls the next three. attach() gives a worker all that the client has. If the worker
   // has no room, the client keeps its buffers, its calls fail, and it is offered to the worker again each
@@ -117,6 +120,7 @@ class Client {
   Scope scope_;
   State state_ = State::kDetached;
   Worker* worker_ = nullptr;
+  TimePoint step_until_{};
   std::optional<std::uint64_t> work_of_others_;  // As it was when the client last asked.
   loop::Timer retry_{services_.loop};
   bool refused_ = false;                                   // The latest attach() failed.

@@ -79,7 +79,8 @@ bool ClientRings::recover(const std::string& cause, bool may_retry, bool alone) 
   // A batch that is retried has met its deadline, by starting the first time.
   if (retry) ring_.lift_deadline(oldest);
   if (!retry) {
-    ring_.reply_briefly(oldest, error(Code::kAborted, "the batch may have partly run: {}", cause));
+    // The blank replies leave room for a long one.
+    ring_.reply(oldest, error(Code::kAborted, "the batch may have partly run: {}", cause));
     ring_.state().aborted = oldest;
   }
   finish_through(retry ? oldest - 1 : oldest);
@@ -96,8 +97,8 @@ bool ClientRings::recover_calls(const std::string& cause, bool faulted, bool alo
   if (faulted) last_suspect_ = std::max(last_suspect_, last);
   for (std::uint64_t number = oldest; number <= last; ++number) ring_.lift_deadline(number);
   if (is_cause) {
-    ring_.reply_briefly(
-        oldest, error(Code::kAborted, "a row of this call faults, also when it runs alone: {}", cause));
+    ring_.reply(oldest,
+                error(Code::kAborted, "a row of this call faults, also when it runs alone: {}", cause));
   } else if (fails) {
     ring_.reply_briefly(oldest,
                         error(Code::kAborted, "the call was given up after {} tries: {}", kMaxDeaths, cause));

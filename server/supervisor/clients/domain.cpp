@@ -46,6 +46,7 @@ void Domain::add(Client& client) {
 
 void Domain::remove(Client& client) {
   clients_.erase(client.id());
+  verdict_.forget(client.id());
   last_used_ = Clock::now();
 }
 
@@ -119,6 +120,8 @@ void Domain::deliver(protocol::Compiled compiled, SharedDescriptors code) {
 void Domain::on_news(const protocol::FromWorker& news) {
   for (const protocol::VariantKey& key : news.unloaded().keys()) services_.variants.release(*this, key);
   if (news.has_warning()) log::warn("in a domain of {}, {}", identity_, news.warning());
+  if (news.has_running() && clients_.contains(news.running().client())) verdict_.note_running(news.running());
+  if (news.has_diagnosis()) verdict_.note_diagnosis(news.diagnosis());
   if (news.has_storm()) {
     const protocol::Storm& storm = news.storm();
     log::warn(
@@ -158,16 +161,17 @@ void Domain::on_death(const std::string& reason) {
   services_.variants.release_pending(*this);
   services_.variants.blame(page().stats().loading.get());
   // Neither a call nor a sample is suspected of a death whose cause is known to be another.
-  const bool unexplained = !worker_->killed_from_outside && overdue_client_ == 0;
+  const Verdict verdict = std::exchange(verdict_, {});
+  const bool unexplained = !worker_->killed_from_outside && overdue_client_ == 0 && !verdict.clears_models();
   const std::uint64_t sampling = unexplained ? page().stats().sampling.get() : 0;
   forget_worker();
 
   const auto in_flight =
       std::ranges::count_if(snapshot(), [](Client* client) { return client->rings().in_flight(); });
   log::warn("the worker of the {} domain of {} on GPU {} died with {} of {} clients in flight: {}",
-            to_string(kind_), identity_, gpu().index(), in_flight, clients_.size(), reason);
-  models_.on_death(reason, sampling, in_flight == 0);
-  Fault fault = settle_clients(reason, unexplained, in_flight == 1 && sampling == 0);
+            to_string(kind_), identity_, gpu().index(), in_flight, clients_.size(), verdict.for_log(reason));
+  models_.on_death(sampling != 0 ? verdict.for_sample(reason) : reason, sampling, in_flight == 0);
+  Fault fault = settle_clients(verdict, reason, unexplained, in_flight == 1 && sampling == 0);
   // The sample is either given up or tried alone next, so it cannot cover for a batch for long.
   if (sampling != 0) fault.batch_clients.clear();
 
@@ -178,25 +182,39 @@ void Domain::on_death(const std::string& reason) {
   events_.health_changed();
 }
 
-Domain::Fault Domain::settle_clients(const std::string& reason, bool unexplained, bool alone) {
+Domain::Fault Domain::settle_clients(const Verdict& verdict, const std::string& reason, bool unexplained,
+                                     bool alone) {
   const std::uint64_t overdue = std::exchange(overdue_client_, 0);
   Fault fault;
   for (Client* client : snapshot()) {
     ClientRings& rings = client->rings();
-    std::string cause = "the worker died: " + reason;
-    if (client->id() == overdue) {
-      cause = fmt::format("it passed its time limit of {} ms",
-                          client->time_limit() / std::chrono::milliseconds(1));
-    }
+    const std::uint64_t id = client->id();
     if (rings.calling()) {
-      if (rings.recover_calls(cause, unexplained, alone)) fault.culprit = client->id();
+      if (rings.recover_calls(verdict.for_call(reason), unexplained, alone)) fault.culprit = id;
       if (unexplained) fault.callers.push_back(client);
-    } else {
-      if (rings.in_flight() && !client->closing() && (overdue == 0 || client->id() == overdue))
-        fault.batch_clients.push_back(client);
-      if (rings.recover(cause, client->id() != overdue, alone))
-        services_.metrics.supervisor().aborted_batches.add();
+      client->detach();
+      continue;
     }
+    std::string cause = verdict.for_batch(id, rings.done() + 1, reason);
+    if (id == overdue) {
+      cause = fmt::format("it passed its time limit of {} ms{}",
+                          client->time_limit() / std::chrono::milliseconds(1),
+                          verdict.place_in(id, rings.done() + 1));
+    } else if (overdue != 0) {
+      cause = "the worker was killed because another client's batch passed its time limit, not this one";
+    }
+    const protocol::Suspect* culprit = verdict.sole_suspect(id);
+    if (culprit != nullptr && !culprit->is_exact()) {
+      const std::chrono::milliseconds time = services_.settings.probation_time;
+      client->step_for(time);
+      cause += fmt::format(
+          "; for {} ms this client's items now run one at a time, so that another fault names its item",
+          time.count());
+    }
+    if (rings.in_flight() && !client->closing() && (overdue == 0 || id == overdue) && !verdict.clears(id))
+      fault.batch_clients.push_back(client);
+    if (rings.recover(cause, id != overdue, culprit != nullptr || (alone && !verdict.clears(id))))
+      services_.metrics.supervisor().aborted_batches.add();
     client->detach();
   }
   return fault;

@@ -7,6 +7,7 @@
 #include "gantry/v1/admin.pb.h"
 #include "server/supervisor/clients/client.h"
 #include "server/supervisor/clients/domain_models.h"
+#include "server/supervisor/clients/verdict.h"
 
 namespace gantry::supervisor {
 
@@ -22,7 +23,7 @@ class Domain final : public VariantStore::Holder {
 
   // What may have caused a worker's death.
   struct Fault {
-    std::vector<Client*> batch_clients{};  // Those that had a batch in flight.
+    std::vector<Client*> batch_clients{};  // Those that had a batch in flight, and are not cleared.
     std::vector<Client*> callers{};        // Those that have suspects now.
     std::uint64_t culprit = 0;             // The client whose call has proved to be the cause, if any.
   };
@@ -86,7 +87,7 @@ class Domain final : public VariantStore::Holder {
   void on_death(const std::string& reason);
   // Settles each client's work in flight, and detaches it. `alone` says that only one client's work was
   // running.
-  Fault settle_clients(const std::string& reason, bool unexplained, bool alone);
+  Fault settle_clients(const Verdict& verdict, const std::string& reason, bool unexplained, bool alone);
   // Gives a copy of the list, since clients leave from inside the calls made on them.
   std::vector<Client*> snapshot() const;
 
@@ -101,6 +102,7 @@ class Domain final : public VariantStore::Holder {
   loop::Timer retry_;
   Status outage_;  // Why the last worker failed to start.
   std::map<std::uint64_t, Client*> clients_;
+  Verdict verdict_;              // Of the present worker.
   SharedDescriptor trace_area_;  // Valid while a trace covers this domain.
   // The worker's heartbeat, as the latest tick saw it.
   struct {

@@ -50,7 +50,11 @@ void Probation::hold(const Group& group, std::span<Client* const> suspects) {
       }
     }
   }
-  for (Client* client : cleared) move(*client, Domain::Kind::kShared);
+  for (Client* client : cleared) {
+    client->step_for({});
+    move(*client, Domain::Kind::kShared);
+  }
+  if (suspects.size() == 1) suspects.front()->step_for(memory_);
   for (Client* client : suspects) move(*client, Domain::Kind::kProbation);
 }
 

@@ -1,7 +1,8 @@
 // Finds the client that keeps killing its worker, and gives it a domain of its own.
 // The Supervisor owns it, and only the event loop's thread uses it.
 //
-// Every busy client is in flight at a fault, so one fault proves nothing. At the second, the suspects are
+// Every busy client is in flight at a fault, and unless the worker can clear some, one fault proves nothing.
+// Here "in flight" leaves out those that it has cleared. At the second fault, the suspects are
 // those in flight at both, and half of them move to the identity's probation domain. Each further fault shows
 // which half holds the culprit, and that half is split again. Only a client that faults with nobody else in
 // flight is isolated. When the faults stop, those on probation go back.

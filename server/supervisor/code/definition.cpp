@@ -306,6 +306,7 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   program.set_orders_itself(kernel.orders_itself());
   program.set_cap_variants(kernel.cap_variants());
   program.set_no_replay(kernel.no_replay());
+  program.set_file(printable(kernel.file()));
   return std::make_shared<const Definition>(
       Definition{std::move(kernel), std::move(signature).value(), std::move(program), toolchain});
 }

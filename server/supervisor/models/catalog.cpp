@@ -8,10 +8,6 @@ namespace gantry::supervisor {
 namespace {
 
 constexpr std::size_t kMaxModels = 256;  // For each identity.
-// Clients count up from 1, and the compilers' guests down from the top. A number stays exact in a trace's
-// JSON.
-constexpr std::uint64_t kFirstLoadNumber = std::uint64_t{1} << 48;
-
 void describe_tensors(const model::Tensors& tensors, model::Tensors& described) {
   for (const v1::ModelTensor& tensor : tensors) {
     v1::ModelTensor& each = *described.Add();
@@ -132,6 +128,8 @@ void Catalog::when_settled(const std::string& identity, const std::string& name,
   found == expected_.end() ? then() : found->second.push_back(std::move(then));
 }
 
-std::uint64_t Catalog::next_load_number() { return kFirstLoadNumber + protocol::kMaxStations * loads_++; }
+std::uint64_t Catalog::next_load_number() {
+  return protocol::kFirstLoadNumber + protocol::kMaxStations * loads_++;
+}
 
 }  // namespace gantry::supervisor

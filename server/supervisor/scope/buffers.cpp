@@ -1,13 +1,18 @@
 #include "server/supervisor/scope/buffers.h"
 
+#include "common/text.h"
+
 namespace gantry::supervisor {
 namespace {
 
 void describe_buffer(Handle handle, const Buffers::Buffer& buffer, protocol::Buffer& message) {
   message.set_handle(handle.value());
-  message.set_address(buffer.placement.address);
+  message.set_address(buffer.address());
   message.set_size(buffer.size);
   message.set_last_batch(buffer.last_batch);
+  message.set_has_margins(buffer.margin != 0);
+  message.set_name(buffer.label.name());
+  message.set_type(buffer.label.type());
 }
 
 }  // namespace
@@ -18,11 +23,15 @@ Buffers::~Buffers() {
 
 Status Buffers::create(const v1::CreateBuffer& request, const OnResult<Handle>& done) {
   const std::uint64_t most = owner_.services.settings.limits.buffer_bytes;
-  if (request.size() > most - bytes_)
-    return over_limit("buffer bytes for a client", most, "--max-buffer-bytes");
-  const auto placement = arena_.place(request.size(), request.host(), request.for_publishing());
+  // A buffer for publishing must start its segment, and no kernel writes to it once it is published.
+  const std::uint64_t margin = owner_.checked && !request.for_publishing() ? kMarginBytes : 0;
+  const std::uint64_t room = most - bytes_ - margin_bytes_;
+  if (request.size() > room || 2 * margin > room - request.size())
+    return over_limit(margin == 0 ? "buffer bytes for a client" : "buffer and margin bytes for a client",
+                      most, "--max-buffer-bytes");
+  const auto placement = arena_.place(request.size() + 2 * margin, request.host(), request.for_publishing());
   GANTRY_TRY(placement);
-  const Buffer buffer{*placement, request.size()};
+  const Buffer buffer{*placement, request.size(), margin};
   if (placement->segment->descriptor.valid()) {
     add(buffer, true, done);
     return {};
@@ -54,6 +63,7 @@ void Buffers::add(const Buffer& buffer, bool zero, const OnResult<Handle>& done)
     }
     buffers_.emplace(handle, buffer);
     bytes_ += buffer.size;
+    margin_bytes_ += 2 * buffer.margin;
     owner_.services.metrics.supervisor().buffer_bytes.add(buffer.size);
     owner_.gpu.stats->used_bytes.add(buffer.device_bytes());
     done(handle);
@@ -65,6 +75,23 @@ Result<const Buffers::Buffer*> Buffers::find(Handle handle) const {
   if (found == buffers_.end() || found->second.last_batch != kEveryBatch)
     return unknown_handle("buffer", handle);
   return &found->second;
+}
+
+Status Buffers::label(const v1::BufferLabel& label, const OnStatus& done) {
+  constexpr std::size_t kShownNameBytes = 100;
+  if (!label.type().empty() && !parse_scalar_type(label.type()))
+    return invalid("unknown type '{}'", printable(shorten(label.type(), kShownNameBytes)));
+  const Handle handle(label.buffer());
+  Buffer labelled = buffers_.at(handle);
+  if (!label.name().empty()) labelled.label.set_name(printable(shorten(label.name(), kShownNameBytes)));
+  if (!label.type().empty()) labelled.label.set_type(label.type());
+  protocol::ToWorker request;
+  describe_buffer(handle, labelled, *request.mutable_add_buffer());
+  owner_.calls.call(std::move(request), [this, handle, given = labelled.label, done](const Answer& answer) {
+    if (answer.status.ok()) buffers_.at(handle).label = given;
+    done(answer.status);
+  });
+  return {};
 }
 
 void Buffers::free(Handle handle, std::uint64_t after, const OnStatus& done) {
@@ -89,15 +116,16 @@ void Buffers::give_up(Handle handle, std::uint64_t after, const OnResult<Edition
 }
 
 Buffers::Buffer Buffers::forget(Handle handle) {
-  const Buffer buffer = buffers_.extract(handle).mapped();
+  Buffer buffer = std::move(buffers_.extract(handle).mapped());
   bytes_ -= buffer.size;
+  margin_bytes_ -= 2 * buffer.margin;
   owner_.services.metrics.supervisor().buffer_bytes.subtract(buffer.size);
   owner_.gpu.stats->used_bytes.subtract(buffer.device_bytes());
   return buffer;
 }
 
 void Buffers::release_memory(const Buffer& buffer) {
-  if (!arena_.release(buffer.placement, buffer.size)) return;
+  if (!arena_.release(buffer.placement, buffer.size_with_margins())) return;
   const Arena::Segment* segment = buffer.placement.segment;
   owner_.calls.call(unmap_request(segment->extent),
                     [this, segment](const Answer& /*answer*/) { arena_.drop(*segment); });

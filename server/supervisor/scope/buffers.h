@@ -11,10 +11,14 @@ namespace gantry::supervisor {
 class Buffers {
  public:
   struct Buffer {
-    Arena::Placement placement;
+    Arena::Placement placement;  // Of the buffer with its margins.
     std::uint64_t size;
+    std::uint64_t margin = 0;  // The bytes on each side.
     std::uint64_t last_batch = kEveryBatch;
+    v1::BufferLabel label{};
 
+    std::uint64_t address() const { return placement.address + margin; }
+    std::uint64_t size_with_margins() const { return size + 2 * margin; }
     std::uint64_t device_bytes() const { return placement.segment->extent.host() ? 0 : size; }
   };
 
@@ -23,8 +27,10 @@ class Buffers {
 
   // Makes a zeroed buffer. A failure at any step leaves nothing behind.
   Status create(const v1::CreateBuffer& request, const OnResult<Handle>& done);
-  // Gives NOT_FOUND unless new batches may use the buffer. The next two methods need a buffer that it finds.
+  // Gives NOT_FOUND unless new batches may use the buffer. The next three methods need a buffer that it
+  // finds.
   Result<const Buffer*> find(Handle handle) const;
+  Status label(const v1::BufferLabel& label, const OnStatus& done);
   void free(Handle handle, std::uint64_t after, const OnStatus& done);
   // Takes a buffer that has a segment to itself out of the scope and out of the worker. Its memory and its
   // addresses become the caller's.
@@ -46,6 +52,7 @@ class Buffers {
   Arena arena_{owner_.gpu.device_memory, owner_.gpu.host_memory, owner_.services.mappings};
   std::map<Handle, Buffer> buffers_;
   std::uint64_t bytes_ = 0;
+  std::uint64_t margin_bytes_ = 0;
 };
 
 }  // namespace gantry::supervisor

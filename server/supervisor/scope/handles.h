@@ -16,6 +16,7 @@ struct Owner {
   CallQueue& calls;
   // Gives the number of the owner's latest batch that a worker has begun.
   std::function<std::uint64_t()> last_started;
+  bool checked = false;  // Its buffers get margins.
 };
 
 using OnStatus = std::function<void(const Status&)>;

@@ -36,6 +36,11 @@ Status Scope::free_buffer(Handle handle, std::uint64_t after, const OnStatus& do
   return {};
 }
 
+Status Scope::label_buffer(const v1::BufferLabel& label, const OnStatus& done) {
+  GANTRY_TRY(find_writable(Handle(label.buffer())));
+  return buffers_.label(label, done);
+}
+
 Status Scope::write(v1::Chunk chunk, std::uint64_t after, const OnStatus& done) {
   const Handle handle(chunk.buffer());
   GANTRY_TRY(find_writable(handle));
@@ -74,7 +79,7 @@ Status Scope::locate(Handle handle, std::uint64_t offset, std::uint64_t size, st
                  wire::kMaxChunkBytes);
   }
   transfer.set_after(after);
-  transfer.set_address((edition ? edition->extent.address() : (*buffer)->placement.address) + offset);
+  transfer.set_address((edition ? edition->extent.address() : (*buffer)->address()) + offset);
   transfer.set_size(size);
   return {};
 }
@@ -83,7 +88,8 @@ Result<const Buffers::Buffer*> Scope::find_publishable(Handle handle) const {
   auto buffer = find_writable(handle);
   GANTRY_TRY(buffer);
   const Arena::Segment& segment = *(*buffer)->placement.segment;
-  if (segment.slab || segment.extent.host()) return invalid("the buffer was not created for publishing");
+  if (segment.slab || segment.extent.host() || (*buffer)->margin != 0)
+    return invalid("the buffer was not created for publishing");
   return buffer;
 }
 

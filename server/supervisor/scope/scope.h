@@ -29,6 +29,7 @@ class Scope {
   // As Buffers::find(), but the error for a published buffer says that it is read-only.
   Result<const Buffers::Buffer*> find_writable(Handle handle) const;
   Status free_buffer(Handle handle, std::uint64_t after, const OnStatus& done);
+  Status label_buffer(const v1::BufferLabel& label, const OnStatus& done);
   Status write(v1::Chunk chunk, std::uint64_t after, const OnStatus& done);
   Status read(const v1::Range& range, std::uint64_t after, const OnResult<v1::Chunk>& done);
   // Turns a buffer into a publication's next generation. `done` is called when every follower has switched.

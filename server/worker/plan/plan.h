@@ -39,6 +39,8 @@ struct Plan {
   std::vector<Variant*> op_variants;  // One for each operation; null unless that is a launch.
   std::vector<std::uint64_t> params;  // What the operations' params point into.
   std::vector<Launch> launches;
+  // For each item of the batch, the index of its first operation, which is the next item's if it has none.
+  std::vector<std::uint32_t> first_ops;
   // Set if the plan may serve a later batch too, for as long as this stays the basis.
   std::optional<Basis> basis;
   // The batch's *shape* is a hash of all that a graph cannot patch. Its *layout* is a sum of hashes of the

@@ -209,6 +209,7 @@ void Planner::plan(Executable& executable, Purpose purpose, std::uint64_t number
   plan.version_before = 0;
   plan.ops.clear();
   plan.op_variants.clear();
+  plan.first_ops.clear();
   plan.shape = plan.layout = plan.kernels = plan.site_hits = plan.pdl_dropped = 0;
   plan.reused = plan.no_replay = false;
   // Parameters never take more room than the items that carry them.
@@ -241,6 +242,7 @@ Status Planner::add_items(Pass& pass) {
   wire::BatchReader reader(pass.executable.batch);
   for (std::size_t index = 0; !reader.at_end(); ++index) {
     if (index == options_.max_items) return over_limit("items in a batch", index, "--max-batch-items");
+    pass.plan.first_ops.push_back(pass.plan.ops.size());
     const auto about = [&](std::string_view what, const Status& status) {
       return status.ok() ? Status()
                          : within(fmt::format("item {} ({})", index - options_.own_items, what), status);

@@ -128,7 +128,7 @@ Status Dispatcher::check_health(TimePoint now) {
     if (!lane->busy() && now - lane->last_step >= kHealthEvery) lane->show_life(now);
   }
   const auto stuck = std::ranges::find_if(active_, [&](const Lane* lane) {
-    return lane->in_flight() && now - lane->last_active >= kHealthEvery;
+    return lane->in_flight() && !lane->is_examined() && now - lane->last_active >= kHealthEvery;
   });
   return stuck == active_.end() ? Status() : (*stuck)->health();
 }

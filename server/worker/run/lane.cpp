@@ -34,6 +34,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
       client_(options.client),
       high_priority_(options.high_priority),
       is_station_(options.own_items != 0),
+      own_items_(options.own_items),
       batch_named_(options.batch_named),
       transport_(shared.stats.transports[options.grpc ? 1 : 0]),
       planner_(shared.device.info(), scope_, Resolver(shared.cache, shared.stats, options.client),
@@ -41,6 +42,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
                {options.fallback, shared.max_batch_items, options.own_items, batch_named_ != nullptr}),
       replay_(executables_, shared.device, shared.background, shared.stats, shared.warn,
               [this](Task task) { after_work(std::move(task)); }),
+      examiner_(shared.device, options.examiner),
       done_(ring().done()),
       started_(done_),
       caller_(shared.board, endpoint_.ring, trace_, options.high_priority, options.last_suspect) {
@@ -49,6 +51,7 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
 }
 
 void Lane::forget(Handle handle) {
+  examiner_.forget(handle);
   if (const auto memory = scope_.remove(handle))
     replay_.drop_if([&](const Recording& recording) { return recording.is_bound_to(*memory); });
 }
@@ -75,6 +78,8 @@ bool Lane::step(TimePoint now, bool hold_long_batches) {
     queue_slice();
   } else if (state_ == State::kBuildingGraph && !replay_.building()) {
     finish();
+  } else if (state_ == State::kExamining && outcome_) {
+    end_examination(*std::exchange(outcome_, std::nullopt));
   } else {
     return collected;
   }
@@ -294,7 +299,10 @@ void Lane::follow_plan(TimePoint now) {
     state_ = State::kBuildingGraph;
     return;
   }
-  if (device::Graph* graph = shared_.replay ? replay_.graph_for(*current_) : nullptr) {
+  if (((request_.flags & wire::kProfile) != 0 || examiner_.takes_all(now)) &&
+      purpose_of(request_) == Purpose::kRun) [[unlikely]] {
+    examine(now);
+  } else if (device::Graph* graph = shared_.replay ? replay_.graph_for(*current_) : nullptr) {
     if (const Status status = endpoint_.stream->replay(*graph); !status.ok()) return abort(status);
     queued_ += std::min(plan.ops.size(), kReplayWeight);
     succeed(true);
@@ -327,6 +335,65 @@ void Lane::queue_slice() {
   if (next_op_ == ops.size()) succeed(false);
 }
 
+// The lane takes no other batch meanwhile, and is not destroyed while a batch is in flight.
+void Lane::examine(TimePoint now) {
+  state_ = State::kExamining;
+  protocol::Suspect batch;
+  batch.set_client(client_);
+  batch.set_batch(started_);
+  const auto on_item = [tell = shared_.tell_running, batch](const ItemFacts& item) mutable {
+    batch.set_what(item.label());
+    tell(batch);
+  };
+  examination_ = examiner_.begin(*current_, scope_, started_,
+                                 {.one_at_a_time = examiner_.takes_all(now),
+                                  .profile = (request_.flags & wire::kProfile) != 0,
+                                  .on_item = on_item});
+  shared_.background.on_examining_thread(
+      [examination = examination_, &stream = *endpoint_.stream] { return examination->run(stream); },
+      [this](const Status& outcome) { outcome_ = outcome; });
+}
+
+void Lane::end_examination(const Status& outcome) {
+  fatal_ = outcome.ok() ? Status() : health();
+  if (!fatal_.ok()) return;
+  if (trace_) trace_->profiled(examination_->findings(), examination_->ended());
+  write_findings(std::move(examination_->findings()));
+  if (outcome.ok()) {
+    succeed(false);
+  } else if (outcome.code() == Code::kAborted) {
+    abort(outcome, "a check has failed");
+  } else {
+    abort(outcome);
+  }
+  examination_.reset();
+}
+
+void Lane::write_findings(v1::Findings findings) {
+  if (examiner_.checks()) findings.set_printed(console::take_printed());
+  if (findings.ByteSizeLong() == 0) return;
+  endpoint_.ring.reply_findings(
+      started_,
+      encode_within(std::move(findings), wire::RingConsumer::room_for_findings(current_->batch.size())));
+}
+
+std::optional<RunningBatch> Lane::running_at_fault() {
+  RunningBatch running{
+      .client = client_, .number = ring().done() + 1, .faulted_launch = endpoint_.stream->faulted_launch()};
+  if (examination_ && running.number == started_) {
+    running.running_item = examination_->running_item();
+    write_findings({});
+  }
+  wire::Request request;
+  if (!in_flight() || running.number > started_ || !ring().take(running.number, request).ok())
+    return std::nullopt;
+  running.items = describe_items(batch_named_ ? batch_named_(request.items()) : request.items(), scope_,
+                                 running.number, own_items_);
+  // The client may have written over the batch since the lane took it.
+  if (running.running_item >= running.items.size()) running.running_item.reset();
+  return running;
+}
+
 void Lane::refuse(const Status& reason, TimePoint now) {
   start(now);
   if (trace_) trace_->failed(reason.code());
@@ -342,12 +409,12 @@ void Lane::expire(TimePoint now) {
   refuse({Code::kDeadlineExceeded, "this batch did not run: it had not started by its deadline"}, now);
 }
 
-void Lane::abort(const Status& cause) {
+void Lane::abort(const Status& cause, std::string_view context) {
   fatal_ = health();
   if (!fatal_.ok()) return;
   if (trace_) trace_->failed(Code::kAborted);
   ring().state().aborted.store(started_, std::memory_order_relaxed);
-  endpoint_.ring.reply(started_, error(Code::kAborted, "the batch may have partly run: {}", cause.message()));
+  endpoint_.ring.reply(started_, error(Code::kAborted, "{}: {}", context, cause.message()));
   finish();
 }
 
@@ -376,7 +443,7 @@ void Lane::write_report(bool replayed) {
   for (const Plan::Launch& launch :
        asked ? std::span(current_->plan.launches) : std::span<const Plan::Launch>()) {
     const std::vector<Param>& params = launch.variant->program->signature.params();
-    report_.add_launch(launch.resolved, launch.pdl, params.size());
+    report_.add_launch(launch.resolved, launch.pdl && !examination_, params.size());
     for (std::size_t i = 0; i < params.size(); ++i) {
       report_.add_hint(params[i].has_hint() ? std::optional(launch.variant->specialization.hint(i))
                                             : std::nullopt);

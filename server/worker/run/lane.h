@@ -2,6 +2,8 @@
 #pragma once
 
 #include "common/report_format.h"
+#include "server/worker/examine/diagnosis.h"
+#include "server/worker/examine/examiner.h"
 #include "server/worker/plan/planner.h"
 #include "server/worker/plan/replay.h"
 #include "server/worker/run/caller.h"
@@ -20,6 +22,8 @@ struct Shared {
   bool replay;
   std::size_t max_batch_items;
   Warn warn;
+  // Tells the supervisor which item is running. Any thread may call it.
+  std::function<void(protocol::Suspect)> tell_running = [](const protocol::Suspect& /*running*/) {};
 };
 
 // A client's ring and stream. The stream writes into the ring, so the stream is destroyed first.
@@ -43,6 +47,7 @@ class Lane {
     // A station's ring holds only a name for each batch. This gives the batch for a name, which must never
     // move or change.
     std::function<std::span<const std::byte>(std::span<const std::byte> name)> batch_named{};
+    Examiner::Options examiner{};
   };
 
   struct Totals {
@@ -78,6 +83,7 @@ class Lane {
   const wire::RingConsumer& ring() const { return endpoint_.ring; }
   Scope& scope() { return scope_; }
   Replay& replay() { return replay_; }
+  Examiner& examiner() { return examiner_; }
   // Takes a kernel or a buffer out of the scope, and drops the graphs that are bound to the buffer's memory.
   void forget(Handle handle);
 
@@ -102,6 +108,11 @@ class Lane {
   // found.
   Status health() const { return endpoint_.stream->health(); }
   const Status& fatal() const { return fatal_; }
+  // Whether the examining thread has the stream. That thread sees a fault by itself, with its assert's text.
+  bool is_examined() const { return state_ == State::kExamining; }
+  // Call it once the device is lost. It gives the batch that the stream was running, if any, and sends a
+  // checked client what that batch had printed.
+  std::optional<RunningBatch> running_at_fault();
 
   // These run the task when that batch, or every batch and call that has started, is done, which may be at
   // once. A lane that closes first drops the task.
@@ -132,7 +143,8 @@ class Lane {
     kHeld,     // It waits for those before it; see must_hold().
     kWaiting,  // Its executable is waiting.
     kQueuing,
-    kBuildingGraph
+    kBuildingGraph,
+    kExamining
   };
   // A batch that runs for longer holds up a stall noticeably.
   static constexpr Duration kLongBatch = std::chrono::milliseconds(2);
@@ -154,9 +166,12 @@ class Lane {
   void follow_plan(TimePoint now);
   void start(TimePoint now);
   void queue_slice();
+  void examine(TimePoint now);
+  void end_examination(const Status& outcome);
+  void write_findings(v1::Findings findings);
   void refuse(const Status& reason, TimePoint now);
   void expire(TimePoint now);
-  void abort(const Status& cause);
+  void abort(const Status& cause, std::string_view context = "the batch may have partly run");
   void succeed(bool replayed);
   void write_report(bool replayed);
   bool renew_preparations();
@@ -170,12 +185,16 @@ class Lane {
   std::uint64_t client_;
   bool high_priority_;
   bool is_station_;
+  std::size_t own_items_;
   decltype(Options::batch_named) batch_named_;
   metrics::WorkerStats::ByTransport& transport_;
   Scope scope_;
   Executables executables_;
   Planner planner_;
   Replay replay_;
+  Examiner examiner_;
+  std::shared_ptr<Examination> examination_;  // That of the batch that started last, until it has ended.
+  std::optional<Status> outcome_;             // What its run gave, until step() has seen that.
   // The batch that was taken last, and its executable, or null until the planner has seen those items.
   Executable* current_ = nullptr;
   wire::Request request_;

@@ -1,6 +1,37 @@
 #include "server/worker/run/lane_trace.h"
 
+#include <algorithm>
+
+#include "common/extents.h"
+
 namespace gantry::worker {
+namespace {
+
+// Writes each kernel's name once, as in "embed, linear, ...". It allocates nothing.
+void name_kernels(const Plan& plan, std::span<char> text) {
+  constexpr std::string_view kSeparator = ", ";
+  constexpr std::string_view kMore = "...";
+  std::size_t size = 0;
+  const auto append = [&](std::string_view part) {
+    size += part.copy(text.data() + size, text.size() - size);
+  };
+  std::array<std::string_view, 32> named;
+  auto named_end = named.begin();
+  const LaunchSite* latest = nullptr;
+  for (const Plan::Launch& launch : plan.launches) {
+    if (std::exchange(latest, launch.site) == launch.site) continue;
+    const std::string_view name = launch.site->program()->name;
+    if (std::find(named.begin(), named_end, name) != named_end) continue;
+    if (size > 0) append(kSeparator);
+    const bool fits =
+        size + name.size() + kSeparator.size() + kMore.size() <= text.size() && named_end != named.end();
+    if (!fits && size > 0) return append(kMore);
+    append(name.substr(0, text.size() - kSeparator.size() - kMore.size()));
+    *named_end++ = name;
+  }
+}
+
+}  // namespace
 
 using metrics::trace_time;
 
@@ -26,13 +57,29 @@ void LaneTrace::resolved(const Plan& plan, std::uint32_t flags) {
   const Pass pass = std::exchange(pass_, {});
   current_->rows = pass.rows;
   current_->size = pass.size;
-  const bool has_kernel = pass.model.empty() && !plan.launches.empty();
-  (has_kernel ? plan.launches.front().variant->program->name : pass.model)
-      .copy(current_->kernel.data(), current_->kernel.size());
+  pass.model.empty() ? name_kernels(plan, current_->kernel)
+                     : void(pass.model.copy(current_->kernel.data(), current_->kernel.size()));
   current_->resolved.store(trace_time(Clock::now()), std::memory_order_release);
 }
 
 void LaneTrace::replayed() { current_->replayed.store(true, std::memory_order_relaxed); }
+
+void LaneTrace::profiled(const v1::Findings& findings, TimePoint ended) {
+  const std::size_t first = area_.items_used;
+  if (findings.items().empty() || first + findings.items_size() > area_.items.size()) return;
+  const v1::ItemProfile& last = *findings.items().rbegin();
+  const std::uint64_t start = trace_time(ended) - last.start_ns() - last.time_ns();
+  for (std::size_t next = first; const v1::ItemProfile& item : findings.items()) {
+    metrics::ItemRecord& record = area_.items[next++];
+    record = {start + item.start_ns(), item.time_ns(),           item.index(),
+              extents_in(item.grid()), extents_in(item.block()), item.shared_bytes(),
+              item.registers(),        item.occupancy(),         {}};
+    findings.names(static_cast<int>(item.name())).copy(record.name.data(), record.name.size());
+  }
+  area_.items_used = first + findings.items_size();
+  current_->first_item = first;
+  current_->items.store(findings.items_size(), std::memory_order_release);
+}
 
 void LaneTrace::failed(Code code) {
   current_->code.store(static_cast<std::uint32_t>(code), std::memory_order_relaxed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/ring_consumer.h"
+#include "gantry/v1/batch.pb.h"
 #include "server/metrics/trace_area.h"
 #include "server/worker/plan/plan.h"
 
@@ -19,6 +20,8 @@ class LaneTrace {
   void missed();
   void resolved(const Plan& plan, std::uint32_t flags);
   void replayed();
+  // `ended` is when the last item of the findings' profile ended.
+  void profiled(const v1::Findings& findings, TimePoint ended);
   void failed(Code code);
   void launched();
 

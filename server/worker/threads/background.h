@@ -44,6 +44,12 @@ class Background {
     code_.post(chain(std::move(work), std::move(then)));
   }
 
+  // The examining thread runs batches that are checked or profiled, and waits for the device meanwhile.
+  template <typename Work, typename Then>
+  void on_examining_thread(Work work, Then then) {
+    examining_.post(chain(std::move(work), std::move(then)));
+  }
+
   // A *stall* is a driver call that waits for every running kernel and holds up all launches meanwhile.
   // Stalls are made one at a time, each when the dispatcher sees that nothing long is running and calls
   // start_stall().
@@ -103,6 +109,7 @@ class Background {
   TaskThread memory_{"gantry-memory"};
   TaskThread graphs_{"gantry-graphs"};
   TaskThread code_{"gantry-code"};
+  TaskThread examining_{"gantry-examine"};
   TaskThread stalls_{"gantry-loader"};
 };
 
