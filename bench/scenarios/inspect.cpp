@@ -1,4 +1,4 @@
-// What a trace, and `gantry top`, cost the chain.
+// What a trace, `gantry top` and checking cost the chain.
 #include <future>
 #include <thread>
 
@@ -31,7 +31,10 @@ Status run_inspect(const Bench& bench) {
   if (!traced_throughout)
     return error(Code::kAborted, "the trace ended early: {}", tracing.get().to_string());
   bench.report.add_ratio("traced_vs_plain", "inspect/on", "inspect/off");
-  return {};
+
+  ConnectOptions checked = plain->options();
+  checked.check = true;
+  return bench.race({chain_through(checked, {}, "inspect/checked")});
 }
 
 }  // namespace gantry::bench
