@@ -34,7 +34,14 @@ add_library(gantry_client STATIC
   src/side_files.cpp
   src/source_files.cpp
   src/tensor_file.cpp
-  src/warm.cpp)
+  src/warm.cpp
+  src/renumbering.cpp
+  src/tuning/comparison.cpp
+  src/tuning/race.cpp
+  src/tuning/store.cpp
+  src/tuning/testbed.cpp
+  src/tuning/tune.cpp
+  src/tuning/workload.cpp)
 target_include_directories(gantry_client PUBLIC include)
 target_compile_features(gantry_client INTERFACE cxx_std_20)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_model gantry_module gantry_proto_grpc

@@ -93,4 +93,21 @@ struct Access {
   }
 };
 
+// Gives a batch with the same items and any mistake.
+inline Batch copy_of(const Batch& batch) {
+  Batch copy;
+  if (const auto& state = Access::state(batch)) Access::state(copy) = std::make_unique<BatchState>(*state);
+  return copy;
+}
+
+// Gives a batch that has only this mistake.
+inline Batch mistaken_batch(Status mistake) {
+  Batch batch;
+  (Access::state(batch) = std::make_unique<BatchState>())->mistake = std::move(mistake);
+  return batch;
+}
+
+// Refuses a batch of this client that would give a kernel a stale address, and notes nothing of the batch.
+Status check_addresses(ClientState& client, std::span<const std::byte> items);
+
 }  // namespace gantry::detail

@@ -2,6 +2,7 @@
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/connecting.h"
 #include "client/src/daemon_search.h"
 #include "client/src/internals.h"
 #include "client/src/kernel_message.h"
@@ -86,7 +87,6 @@ Result<Client> connect(const ConnectOptions& options) {
   if (options.transport == Transport::kSharedMemory && !options.address.empty()) {
     return invalid("shared memory needs a runtime directory, not the address {}", options.address);
   }
-  const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
   // Settled once, so that a client never reconnects to another daemon than its first.
   ConnectOptions settled = options;
   const auto checked_by_variable = follow_check_variable(settled);
@@ -96,12 +96,18 @@ Result<Client> connect(const ConnectOptions& options) {
     GANTRY_TRY(folder);
     settled.runtime_dir = folder->path();
   }
-  std::shared_ptr<detail::ClientState> client(
-      (grpc ? detail::make_grpc_client_state(settled) : detail::make_shm_client_state(settled)).release(),
-      [](detail::ClientState* ended) {
+  auto client = detail::connect_settled(settled);
+  if (client.ok() && *checked_by_variable && !options.check) Access::state(*client)->findings().always_show();
+  return client;
+}
+
+Result<Client> detail::connect_settled(const ConnectOptions& options) {
+  const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
+  std::shared_ptr<ClientState> client(
+      (grpc ? make_grpc_client_state(options) : make_shm_client_state(options)).release(),
+      [](ClientState* ended) {
         if (!ended->inherited()) delete ended;
       });
-  if (*checked_by_variable && !options.check) client->findings().always_show();
   GANTRY_TRY(client->connect());
   return Access::client(std::move(client));
 }
@@ -238,6 +244,10 @@ Result<Kernel> detail::define_kernel(Client& client, DescribedKernel described) 
   Kernel kernel;
   Access::state(kernel) = std::move(state);
   return kernel;
+}
+
+Status detail::check_addresses(ClientState& client, std::span<const std::byte> items) {
+  return follow_addresses(client, items, wire::kPrepare);
 }
 
 bool detail::wait_until_idle(Client& client, std::chrono::nanoseconds timeout) {

@@ -6,7 +6,7 @@
 #include "client/src/access.h"
 #include "client/src/client_state.h"
 #include "client/src/kernel_message.h"
-#include "common/batch_reader.h"
+#include "client/src/renumbering.h"
 #include "common/handle.h"
 #include "common/model/rules.h"
 #include "common/tensor_size.h"
@@ -84,60 +84,11 @@ class ModelDraft {
     const auto& state = Access::state(batch);
     if (!state) return {};
     GANTRY_TRY(state->mistake);
-    const auto append = [&](const auto& part) {
-      out += text_of(std::as_bytes(std::span(&part, 1)));
-      return Status();
-    };
-    wire::BatchReader reader(state->writer.bytes());
-    for (std::size_t index = 0; !reader.at_end(); ++index) {
-      const Status status =
-          reader.next([&](const wire::Launch& launch) { return add_launch(launch, out); },
-                      [&](wire::CopyItem copy) -> Status {
-                        GANTRY_TRY(renumber_buffer(copy.from.buffer));
-                        GANTRY_TRY(renumber_written(copy.to.buffer));
-                        return append(copy);
-                      },
-                      [&](wire::FillItem fill) -> Status {
-                        GANTRY_TRY(renumber_written(fill.to.buffer));
-                        return append(fill);
-                      },
-                      [&](wire::MatmulItem product) -> Status {
-                        for (wire::Place* place : {&product.a.place, &product.b.place, &product.bias})
-                          GANTRY_TRY(renumber_buffer(place->buffer));
-                        GANTRY_TRY(renumber_written(product.out.place.buffer));
-                        return append(product);
-                      },
-                      [&](const wire::Addresses& addresses) -> Status {
-                        wire::AddressesItem item = addresses.item;
-                        GANTRY_TRY(renumber_written(item.to.buffer));
-                        GANTRY_TRY(append(item));
-                        for (wire::Place target : addresses.targets) {
-                          GANTRY_TRY(renumber_buffer(target.buffer));
-                          GANTRY_TRY(append(target));
-                        }
-                        return {};
-                      },
-                      [](wire::Malformed /*item*/) { return error(Code::kInternal, "it is malformed"); });
-      if (!status.ok()) return within(fmt::format("item {}", index), status);
-    }
-    return {};
-  }
-
-  Status add_launch(const wire::Launch& launch, std::string& out) {
-    wire::LaunchItem item = launch.item;
-    GANTRY_TRY(renumber_kernel(item.kernel));
-    const auto given = launch.args_and_relocations();
-    std::vector args(given.begin(), given.end());
-    for (wire::Argument& arg : args) {
-      if (!arg.names_buffer()) continue;
-      std::uint64_t handle = arg.buffer;
-      GANTRY_TRY(renumber_buffer(handle));
-      arg.buffer = handle;
-    }
-    out.append(text_of(std::as_bytes(std::span(&item, 1))))
-        .append(text_of(std::as_bytes(std::span(args))))
-        .append(text_of(launch.data));
-    return {};
+    return append_renumbered(state->writer.bytes(),
+                             {std::bind_front(&ModelDraft::renumber_kernel, this),
+                              std::bind_front(&ModelDraft::renumber_buffer, this),
+                              std::bind_front(&ModelDraft::renumber_written, this)},
+                             out);
   }
 
   // These three turn a handle into the model's, and add what it stands for if that is new.
@@ -153,7 +104,6 @@ class ModelDraft {
   }
 
   Status renumber_buffer(std::uint64_t& handle) {
-    if (handle == 0) return {};
     const auto [known, is_new] = buffer_handles_.try_emplace(handle, buffer_handles_.size() + 1);
     if (is_new) {
       auto buffer = parts_.buffer(handle);
@@ -248,7 +198,7 @@ Result<SavedBuffer> buffer_of(Client& client, const ModelSpec& spec, std::uint64
 }
 
 // A model's buffers lie elsewhere in each pass, so no address that an earlier batch stored is of use.
-Status check_addresses(ClientState& client, const Batch& batch) {
+Status check_model_addresses(ClientState& client, const Batch& batch) {
   const auto& state = Access::state(batch);
   if (!state || !state->mistake.ok() || client.address_tables().empty()) return {};
   AddressTables tables = client.address_tables();
@@ -279,7 +229,7 @@ Status Client::save_model(const std::string& path, const ModelSpec& spec) {
   for (std::size_t i = 0; i < spec.weights.size(); ++i)
     GANTRY_TRY(within(fmt::format("weights[{}]", i), buffer(spec.weights[i].handle).status()));
   for (const auto& [rows, batch] : spec.sizes)
-    GANTRY_TRY(within(fmt::format("size {}", rows), detail::check_addresses(*state_, batch)));
+    GANTRY_TRY(within(fmt::format("size {}", rows), detail::check_model_addresses(*state_, batch)));
   return detail::save_model(path, spec, {kernel, buffer});
 }
 

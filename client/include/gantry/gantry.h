@@ -23,4 +23,5 @@
 #include "gantry/struct.h"
 #include "gantry/tensor.h"
 #include "gantry/ticket.h"
+#include "gantry/tune.h"
 #include "gantry/warm.h"
