@@ -51,7 +51,8 @@ add_library(gantry_bench STATIC
   scenarios/varying.cpp
   tenants/orders.cpp
   tenants/tenant_role.cpp
-  tenants/tenants.cpp)
+  tenants/tenants.cpp
+  scenarios/tuning.cpp)
 target_link_libraries(gantry_bench
   PUBLIC gantry_example gantry_protocol
   PRIVATE gantry_compile gantry_game gantry_proc gantry_proto_grpc gantry_proto_inference gantry_worker_core

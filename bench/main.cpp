@@ -65,6 +65,7 @@ constexpr Scenario kScenarios[]{
     {"torch", run_torch},
     {"torch_mps", run_torch_under_mps},
     {"python", run_python},
+    {"tuning", run_tuning},
     {"recovery", run_recovery},
 };
 // clang-format on

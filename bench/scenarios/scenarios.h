@@ -120,6 +120,7 @@ Status run_pooled_apart(const Bench& bench);
 Status run_torch(const Bench& bench);
 Status run_torch_under_mps(const Bench& bench);
 Status run_python(const Bench& bench);
+Status run_tuning(const Bench& bench);
 Status run_recovery(const Bench& bench);
 
 // What a Peer that is this program does.

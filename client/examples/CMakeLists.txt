@@ -26,7 +26,8 @@ endforeach()
 file(CONFIGURE OUTPUT kernel_files.inc CONTENT "@kernel_files@" @ONLY)
 
 add_library(gantry_example STATIC
-  checker.cpp forward.cpp model.cpp network.cpp position.cpp reference.cpp safetensors.cpp trial.cpp weights.cpp)
+  checker.cpp forward.cpp model.cpp network.cpp position.cpp reference.cpp safetensors.cpp tiles.cpp trial.cpp
+  weights.cpp)
 target_include_directories(gantry_example PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gantry_example PUBLIC ${gantry} fmt::fmt Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
 

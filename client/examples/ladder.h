@@ -26,6 +26,8 @@ struct Tile {
   constexpr std::uint32_t shared_bytes(int slices) const {
     return sizeof(std::uint16_t) * slices * (rows + columns) * kSlicePitch;
   }
+
+  friend bool operator==(const Tile&, const Tile&) = default;
 };
 
 struct Rung {

@@ -13,6 +13,7 @@
 
 #include "model.h"
 #include "program.h"
+#include "tiles.h"
 #include "trial.h"
 
 namespace gantry::example {
@@ -26,7 +27,7 @@ struct Options {
   std::uint64_t seed = 1;
   std::size_t max_positions = 0;
   bool library_matmul = false;
-  std::string weights, save_weights, save_passes, save_model, publish, call;
+  std::string weights, save_weights, save_passes, save_model, publish, call, tune;
 
   Linear linear() const { return library_matmul ? Linear::kLibrary : Linear::kOwnKernel; }
 };
@@ -136,6 +137,29 @@ Status keep_calling(Client& gpu, const std::string& name, Checker& checker) {
   return {};
 }
 
+// Prints the lines of a ladder in ladder.h, each with the tile that is fastest on this device.
+Status tune_ladder(Client& gpu, const Weights& weights, PassUse use, std::size_t largest) {
+  const std::vector<Tile> tiles = candidate_tiles(gpu.device());
+  fmt::print("// {} on the {}, from {} tiles\n", use == PassUse::kAlone ? "kLadder" : "kPooledLadder",
+             gpu.device().name, tiles.size());
+  for (const Rung& rung : use == PassUse::kAlone ? std::span<const Rung>(kLadder) : kPooledLadder) {
+    if (rung.positions > largest) break;
+    const auto show = [&](const TuneProgress& progress) {
+      if (progress.done == progress.total)
+        fmt::print(stderr, "size {}: {} done\n", rung.positions, to_string(progress.stage));
+      return true;
+    };
+    const auto tuned = tune_rung(gpu, weights, rung, tiles, use, {.progress = show});
+    EXAMPLE_TRY(tuned);
+    const Tuning& tuning = tuned->tuning;
+    fmt::print("    {},  // {:.1f} us, and {:.1f} us with the present tile\n", as_source(tuned->best()),
+               Microseconds(tuning.candidates[tuning.best].time).count(),
+               Microseconds(tuning.candidates.front().time).count());
+    for (const std::string& warning : tuning.warnings) fmt::print(stderr, "{}\n", warning);
+  }
+  return {};
+}
+
 Status run(const Options& options) {
   const Result<Weights> weights =
       options.weights.empty() ? Weights::seeded(options.seed) : Weights::load(options.weights);
@@ -147,6 +171,10 @@ Status run(const Options& options) {
   const bool on_host = gpu->device().kind == "host";
   const std::size_t usual_positions = on_host ? kLadder[1].positions : kLadder.back().positions;
   const auto ladder = ladder_for(options.max_positions != 0 ? options.max_positions : usual_positions);
+  if (!options.tune.empty()) {
+    return tune_ladder(*gpu, *weights, options.tune == "pooled" ? PassUse::kPooled : PassUse::kAlone,
+                       ladder.back().positions);
+  }
   Checker checker(*weights, options.seed, options.call.empty() ? ladder.back().positions : 1);
   if (!options.call.empty()) return keep_calling(*gpu, options.call, checker);
 
@@ -171,8 +199,8 @@ Status parse_and_run(CLI::App& app, int argc, char** argv) {
   app.add_option("--max-positions", options.max_positions,
                  "Runs the rungs up to this batch size (default: all; 4 on the host device)")
       ->check(CLI::Range(std::size_t{1}, kLadder.back().positions));
-  app.add_flag("--library-matmul", options.library_matmul,
-               "Runs the linear layers as matmul items (cuBLASLt)");
+  auto* library = app.add_flag("--library-matmul", options.library_matmul,
+                               "Runs the linear layers as matmul items (cuBLASLt)");
   app.add_option("--weights", options.weights, "Reads the weights from a safetensors file")
       ->type_name("FILE");
   app.add_option("--save-weights", options.save_weights, "Writes the weights to a safetensors file")
@@ -185,9 +213,13 @@ Status parse_and_run(CLI::App& app, int argc, char** argv) {
           ->type_name("FILE");
   auto* publish = app.add_option("--publish", options.publish, "Leaves the model published under this name")
                       ->type_name("NAME");
-  app.add_option("--call", options.call, "Only calls this published model for 2 s, and checks its answers")
-      ->type_name("NAME")
-      ->excludes(passes, file, publish);
+  auto* call = app.add_option("--call", options.call,
+                              "Only calls this published model for 2 s, and checks its answers")
+                   ->type_name("NAME")
+                   ->excludes(passes, file, publish);
+  app.add_option("--tune", options.tune, "Only finds the fastest tiles for kLadder, or for kPooledLadder")
+      ->check(CLI::IsMember({"alone", "pooled"}))
+      ->excludes(passes, file, publish, call, library);
   app.parse(argc, argv);
   options.connect.transport = transport == "grpc" ? Transport::kGrpc : Transport::kSharedMemory;
 
