@@ -18,5 +18,6 @@ add_executable(gantry
   top.cpp
   trace.cpp
   trace_file.cpp
+  tune.cpp
   warm.cpp)
 target_link_libraries(gantry PRIVATE gantry_doctor gantry_job gantry_load CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -8,6 +8,7 @@
 #include "client/job/files.h"
 #include "client/load/plan.h"
 #include "gantry/client.h"
+#include "gantry/tune.h"
 
 namespace gantry::cli {
 
@@ -65,6 +66,16 @@ struct ProfileOptions {
   bool json = false;
 };
 int profile_command(const ConnectOptions& daemon, const ProfileOptions& options);
+
+struct TuneCommandOptions {
+  std::string file{};
+  std::size_t max_job_bytes = job::kDefaultMaxJobBytes;
+  std::string output{};  // Where the tuned file goes. Empty for nowhere.
+  TuneOptions tuning{};
+  bool json = false;
+  bool quiet = false;
+};
+int tune_command(const ConnectOptions& daemon, const TuneCommandOptions& options);
 
 struct WarmCommandOptions {
   std::string job_file{};

@@ -30,6 +30,8 @@ constexpr auto kHelpExamples = std::to_array<HelpExample>({
     {"load", "gantry load job.json --sweep --p99 500us --html report.html"},
     {"profile", "gantry profile job.json"},
     {"profile", "gantry profile go.model --size 8 --trace trace.json"},
+    {"tune", "gantry tune job.json -o tuned.json"},
+    {"tune", "gantry tune description.json --tolerance 0.01 --remeasure --json"},
     {"warm", "gantry warm job.json"},
     {"warm", "gantry warm job.json --target sm_90 --cache-dir cache"},
     {"kernels", "gantry kernels --json"},

@@ -44,7 +44,11 @@ CLI::Option* add_time(CLI::App& command, const std::string& name, Time& time, bo
   const auto store = [&time, name, span](const std::string& text) {
     const auto parsed = load::parse_time(text, span);
     if (!parsed.ok()) throw CLI::ValidationError(name, parsed.status().message());
-    time = *parsed;
+    if constexpr (std::is_same_v<Time, std::chrono::milliseconds>) {
+      time = std::chrono::ceil<Time>(*parsed);
+    } else {
+      time = *parsed;
+    }
   };
   return command.add_option_function<std::string>(name, store, description)->type_name("TIME");
 }
@@ -111,6 +115,30 @@ CLI::App* add_profile(CLI::App& app, ProfileOptions& options, ConnectOptions& da
   profile->add_option("-o,--trace", options.trace, "Also write the items as a trace, for Perfetto")
       ->type_name("FILE");
   return profile;
+}
+
+CLI::App* add_tune(CLI::App& app, TuneCommandOptions& options, ConnectOptions& daemon) {
+  CLI::App* tune = add_command(app, "tune", "Find the fastest candidates of a job or a model", options.json);
+  TuneOptions& tuning = options.tuning;
+  add_job_file(*tune, options.file, options.max_job_bytes);
+  tune->get_option("JOB")->description("A job file or a model's description, with a `tune` key");
+  add_transport(*tune, daemon);
+  tune->add_option("-o,--output", options.output, "Also write the file with the winners")->type_name("FILE");
+  tune->add_option("--tolerance", tuning.tolerance, "How far floats may be from the first candidate's")
+      ->type_name("X")
+      ->check(CLI::Range(0.0, 1e30).description(""));
+  tune->add_option("--store-dir", tuning.store_dir,
+                   "Where results are kept (default: $GANTRY_TUNING_DIR, else ~/.cache/gantry-tuning)")
+      ->type_name("DIR");
+  tune->add_flag("--remeasure", tuning.remeasure, "Measure even if a result is kept");
+  add_time(*tune, "--time-limit", tuning.time_limit, true,
+           "Drop a candidate that runs longer (default: 10s)");
+  add_time(*tune, "--patience", tuning.patience, true, "How long to retake disturbed timings (default: 3s)");
+  tune->add_flag("--quiet", options.quiet, "Show no progress");
+  tune->callback([&tuning] {
+    if (tuning.time_limit.count() == 0) throw CLI::ValidationError("--time-limit", "it must be above 0");
+  });
+  return tune;
 }
 
 CLI::App* add_top(CLI::App& app, TopOptions& options) {
@@ -247,7 +275,7 @@ int dispatch(int argc, char** argv) {
 
   app.add_option_function<int>(
          "--gpu", [&](int index) { daemon.gpu = index; },
-         "For run, load, profile, publish and doctor: the device, as `gantry status` numbers them "
+         "For run, load, profile, tune, publish and doctor: the device, as `gantry status` numbers them "
          "(default: the least loaded)")
       ->type_name("N")
       ->check(CLI::Range(0, INT32_MAX).description(""));
@@ -276,6 +304,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* load = add_load(app, load_options, daemon);
   ProfileOptions profile_options;
   const CLI::App* profile = add_profile(app, profile_options, daemon);
+  TuneCommandOptions tune_options;
+  const CLI::App* tune = add_tune(app, tune_options, daemon);
   WarmCommandOptions warm_options;
   const CLI::App* warm = add_warm(app, warm_options);
   bool kernels_json = false;
@@ -316,6 +346,7 @@ int dispatch(int argc, char** argv) {
   if (run->parsed()) return run_command(daemon, run_options);
   if (load->parsed()) return load_command(daemon, load_options);
   if (profile->parsed()) return profile_command(daemon, profile_options);
+  if (tune->parsed()) return tune_command(daemon, tune_options);
   if (warm->parsed()) return warm_command(daemon, warm_options);
   if (kernels->parsed()) return kernels_command(daemon, kernels_json);
   if (explain->parsed()) return explain_command(daemon, explain_options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "client/job/candidates.h"
 #include "client/job/parse.h"
 #include "common/errors.h"
 #include "common/ring_layout.h"
@@ -106,7 +107,8 @@ bool is_description(const Json& json) {
                              [&](std::string_view key) { return root.optional(key).present(); });
 }
 
-Result<Description> parse_description(const Json& json) {
+Result<Description> parse_description(Json json) {
+  GANTRY_TRY(settle_first_candidates(json));
   Status first_error;
   const Node root(json, first_error);
   root.allow_keys({"kernels", "buffers", "model"});

@@ -34,6 +34,6 @@ bool is_description(const Json& json);
 
 // It touches no file and no daemon, and is safe on any tree. An error starts with a path such as
 // model.inputs.x.
-Result<Description> parse_description(const Json& json);
+Result<Description> parse_description(Json json);
 
 }  // namespace gantry::job

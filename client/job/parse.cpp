@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/job/candidates.h"
 #include "common/errors.h"
 
 namespace gantry::job {
@@ -334,11 +335,20 @@ std::vector<Item> read_items(const Node& node, const Job& job) {
   return node.list([&](const Node& item) { return read_item(item, job); });
 }
 
+Step read_lone_step(const Node& node, const Job& job) {
+  return read_step(node.also_allowing(kShareKeys), job);
+}
+
 Result<Job> parse_job(std::string_view text) {
-  const auto json = parse_json(text);
+  auto json = parse_json(text);
   GANTRY_TRY(json);
+  return read_job(std::move(*json));
+}
+
+Result<Job> read_job(Json json) {
+  GANTRY_TRY(settle_first_candidates(json));
   Status first_error;
-  const Node root(*json, first_error);
+  const Node root(json, first_error);
   root.allow_keys({"kernels", "buffers", "steps", "on_miss", "high_priority", "check", "allow_nan"});
 
   Job job = read_definitions(root);

@@ -64,6 +64,23 @@ TEST_P(Samples, TheClientGuidesScalesItsInput) {
   EXPECT_THAT(io.span(), Each(6));
 }
 
+TEST_P(Samples, TuningGivesABatchThatScalesItsInput) {
+  Client gpu = connect();
+  const Kernel scale = must(gpu.kernel({.code = R"(__global__ void scale(float* x, float a, int n) {
+                                          for (int i = 0; i < EACH; ++i)
+                                            x[(blockIdx.x * EACH + i) * blockDim.x + threadIdx.x] *= a;
+                                        })",
+                                        .entry = "scale",
+                                        .params = {"ptr<f32> x", "f32 a", "i32 n", "const i32 EACH"}}));
+  const auto x = must(gpu.host_buffer<float>(4096));
+  std::ranges::fill(x.span(), 3);
+  setenv("GANTRY_TUNING_DIR", path("tuning").c_str(), 1);
+#include "tuning_1.inc"
+  unsetenv("GANTRY_TUNING_DIR");
+  EXPECT_OK(done);
+  EXPECT_THAT(x.span(), Each(6));
+}
+
 TEST_P(Samples, APublishedTensorIsAnArgument) {
   publish_net(7);
   Client gpu = connect();

@@ -160,6 +160,13 @@ TEST_P(Tune, CandidatesCompileWithoutWaitingForEachOther) {
   EXPECT_FALSE(std::filesystem::exists(path("store")));
 }
 
+TEST_P(Tune, NoCandidateIsDroppedBecauseOthersFillTheQueueOfCompiles) {
+  start({"--max-queued-compiles", "1"});
+  Adder adder(options());
+  for (int i = 0; i < 132; ++i) adder.add(0, 1, i < 128 ? i % 2 : i);
+  for (const TunedCandidate& candidate : tuned(adder).candidates) EXPECT_OK(candidate.status);
+}
+
 TEST_P(Tune, TheFirstCandidateThatRunsIsTheReference) {
   Adder adder(options());
   adder.add(-1);

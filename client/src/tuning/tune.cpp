@@ -14,8 +14,8 @@ namespace gantry {
 namespace tuning {
 namespace {
 
-// This many candidates compile ahead of the one that is waited for. It keeps the daemon's compilers busy, and
-// stays below its limit on the compiles that a client has waiting.
+// This many candidates compile ahead of the one that is waited for. It is enough to keep the daemon's
+// compilers busy.
 constexpr std::size_t kCompiledAhead = 128;
 constexpr std::chrono::milliseconds kLongestWait = std::chrono::hours(24);
 
@@ -37,14 +37,21 @@ Status require_survivor(const Tuning& tuning) {
 
 Status compile_candidates(Testbed& testbed, const TuneOptions& options, Tuning& tuning) {
   const std::size_t count = tuning.candidates.size();
+  const auto prepare = [&](std::size_t i) {
+    const auto trial = testbed.prepare(i);
+    if (trial.ok()) tuning.candidates[i].status = trial->status;
+    return trial.status();
+  };
+  std::vector<std::size_t> crowded_out;
   for (std::size_t i = 0, started = 0; i < count; ++i) {
     for (; started < std::min(count, i + kCompiledAhead); ++started) testbed.start_compiling(started);
     GANTRY_TRY(report_progress(options, {TuneProgress::Stage::kCompiling, i, count}));
     if (!tuning.candidates[i].status.ok()) continue;
-    const auto trial = testbed.prepare(i);
-    GANTRY_TRY(trial);
-    tuning.candidates[i].status = trial->status;
+    GANTRY_TRY(prepare(i));
+    if (tuning.candidates[i].status.code() == Code::kResourceExhausted) crowded_out.push_back(i);
   }
+  // Other candidates may have filled the daemon's limit on waiting compiles, so these get a second try alone.
+  for (const std::size_t i : crowded_out) GANTRY_TRY(prepare(i));
   return report_progress(options, {TuneProgress::Stage::kCompiling, count, count});
 }
 

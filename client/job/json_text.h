@@ -1,0 +1,16 @@
+// A JSON tree as text that parse_json() reads back as the same tree. Members keep their order, and integers
+// keep all their digits.
+#pragma once
+
+#include <string>
+
+#include "common/json_tree.h"
+
+namespace gantry::job {
+
+// Gives one line, without its end.
+std::string to_text(const Json& json);
+// Gives the text of a file, with a list or an object on several lines if it is too long for one.
+std::string to_file_text(const Json& json);
+
+}  // namespace gantry::job
