@@ -1,4 +1,4 @@
-add_library(gantry_c SHARED batches.cpp buffers.cpp client.cpp models.cpp tickets.cpp)
+add_library(gantry_c SHARED batches.cpp buffers.cpp client.cpp models.cpp tickets.cpp tuning.cpp)
 add_library(Gantry::c ALIAS gantry_c)
 target_include_directories(gantry_c PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_c PRIVATE gantry_client)

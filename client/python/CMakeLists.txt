@@ -13,6 +13,7 @@ nanobind_add_module(gantry_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/module.cpp
   src/saving.cpp
   src/ticket.cpp
+  src/tuning.cpp
   src/view.cpp)
 target_link_libraries(gantry_python PRIVATE gantry_client)
 target_link_options(gantry_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -387,7 +387,8 @@ static void a_restart_loses_buffers_and_says_so(void) {
 
 static gantry_ticket* submit_with(uint64_t flags) {
   gantry_ticket* ticket = NULL;
-  OK(gantry_submit(client, batch, &(gantry_submit_options){sizeof(gantry_submit_options), flags, 0}, &ticket));
+  OK(gantry_submit(client, batch, &(gantry_submit_options){sizeof(gantry_submit_options), flags, 0},
+                   &ticket));
   gantry_batch_clear(batch);
   return ticket;
 }
@@ -402,7 +403,8 @@ static void a_profile_has_each_item(void) {
   OK(gantry_ticket_wait(ticket));
   CHECK(strcmp(gantry_ticket_profile(ticket, 0)->name, "fill") == 0);
   const gantry_item_profile* launch = gantry_ticket_profile(ticket, 1);
-  CHECK(launch->index == 1 && strcmp(launch->name, "k") == 0 && launch->grid[2] == 3 && launch->block[0] == 4);
+  CHECK(launch->index == 1 && strcmp(launch->name, "k") == 0 && launch->grid[2] == 3 &&
+        launch->block[0] == 4);
   CHECK(gantry_ticket_profile(ticket, 2) == NULL);
   CHECK(strstr(gantry_ticket_profile_table(ticket), "1x2x3  4x5x6") != NULL);
   gantry_ticket_free(ticket);
@@ -417,7 +419,8 @@ static void a_checked_client_learns_of_a_nan_unless_it_allows_them(void) {
                                                 .flags = transport | GANTRY_CONNECT_CHECK | allow},
                       &client));
     gantry_kernel* kernel =
-        new_kernel("__global__ void k(float* x) { printf(\"was %g\\n\", *x); *x = sqrtf(*x - 1); }", (const char*[]){"ptr x"}, 1);
+        new_kernel("__global__ void k(float* x) { printf(\"was %g\\n\", *x); *x = sqrtf(*x - 1); }",
+                   (const char*[]){"ptr x"}, 1);
     gantry_buffer* buffer = new_buffer(4, 0);
     FAILS(gantry_label(client, buffer, "x", 99), GANTRY_INVALID_ARGUMENT, "99 is not an element type");
     OK(gantry_label(client, buffer, NULL, GANTRY_F32));
@@ -430,7 +433,8 @@ static void a_checked_client_learns_of_a_nan_unless_it_allows_them(void) {
     CHECK(allow ? error == NULL : strstr(gantry_error_message(error), "logits") != NULL);
     size_t size = 0;
     CHECK(strcmp(gantry_ticket_printed(ticket, &size), "was 0\n") == 0 && size == 6);
-    CHECK(strstr(gantry_ticket_warning(ticket, 0), "grid") != NULL && gantry_ticket_warning(ticket, 1) == NULL);
+    CHECK(strstr(gantry_ticket_warning(ticket, 0), "grid") != NULL &&
+          gantry_ticket_warning(ticket, 1) == NULL);
     gantry_error_free(error);
     gantry_ticket_free(ticket);
     gantry_buffer_free(buffer);
@@ -455,6 +459,52 @@ static void the_samples_in_the_docs_run(void) {
   publish_dot();
   CHECK(prints((const char*[]){"gantry-c-model-sample", NULL}, "21 43\n"));
   OK(gantry_unpublish(client, "dot"));
+}
+
+static int32_t count_steps(void* steps, const char* stage, size_t done, size_t total) {
+  CHECK(stage[0] != 0 && done <= total);
+  return ++*(int*)steps == 0;
+}
+
+static void tuning_finds_the_fastest_candidate_that_agrees(void) {
+  gantry_kernel* kernel = new_kernel(
+      "__global__ void k(float* x, int ms, float add) {"
+      "  for (int i = 0; i < ms; ++i) __nanosleep(1000000);"
+      "  *x += add;"
+      "}",
+      (const char*[]){"ptr<f32> x", "i32 ms", "f32 add"}, 3);
+  gantry_buffer* x = new_buffer(sizeof(float), 0);
+  gantry_batch* candidates[3];
+  for (int i = 0; i < 3; ++i) {
+    const gantry_arg args[] = {
+        pointer(x), {GANTRY_ARG_INT, {.i = i == 0 ? 30 : 0}}, {GANTRY_ARG_REAL, {.real = 1 + 0.1 * i * i}}};
+    candidates[i] = gantry_batch_new();
+    gantry_batch_launch(candidates[i], kernel, 1, 1, 1, 1, 1, 1, args, COUNT(args), NULL);
+  }
+  int steps = 0;
+  gantry_tune_options options = {.struct_size = sizeof options,
+                                 .flags = GANTRY_TUNE_REMEASURE,
+                                 .tolerance = 0.1,
+                                 .store_dir = getenv("GANTRY_RUNTIME_DIR"),
+                                 .progress = count_steps,
+                                 .context = &steps};
+  gantry_tuning* tuning = NULL;
+  for (uint64_t flags = 0; flags <= GANTRY_TUNING_FROM_STORE; ++flags, options.flags = 0) {
+    OK(gantry_tune(client, candidates, 3, &options, &tuning));
+    CHECK(gantry_tuning_best(tuning) == 1 && gantry_tuning_flags(tuning) == flags && steps > 0);
+    CHECK(gantry_tuning_candidate(tuning, 1)->time_ns < gantry_tuning_candidate(tuning, 0)->time_ns);
+    CHECK(gantry_tuning_candidate(tuning, 2)->code == GANTRY_DATA_LOSS);
+    CHECK(strstr(gantry_tuning_candidate(tuning, 2)->message, "the tolerance is 0.1") != NULL);
+    CHECK(gantry_tuning_candidate(tuning, 3) == NULL && gantry_tuning_warning(tuning, 0) == NULL);
+    gantry_tuning_free(tuning);
+  }
+  steps = -1;
+  options.flags = GANTRY_TUNE_EXACT;
+  FAILS(gantry_tune(client, candidates, 3, &options, &tuning), GANTRY_CANCELLED, "stopped");
+  CHECK(tuning == NULL);
+  for (int i = 0; i < 3; ++i) gantry_batch_free(candidates[i]);
+  gantry_buffer_free(x);
+  gantry_kernel_free(kernel);
 }
 
 static void run_test(const char* name, void (*test)(void)) {
@@ -485,6 +535,7 @@ int main(void) {
     RUN(a_mapped_buffer_is_the_daemons_memory);
     RUN(a_kernel_can_opt_out_of_replay);
     RUN(a_client_can_name_its_gpu);
+    RUN(tuning_finds_the_fastest_candidate_that_agrees);
     RUN(a_profile_has_each_item);
     RUN(a_checked_client_learns_of_a_nan_unless_it_allows_them);
     RUN(a_saved_batch_runs_as_a_job);

@@ -10,7 +10,7 @@ set_tests_properties(python.oldest_triton PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT
 if(GANTRY_PYTHON)
   # FindPython's results stay in the folder that asked.
   get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/client/python DEFINITION Python_EXECUTABLE)
-  foreach(name buffers calling client examining forks model_files package pointers recording threads)
+  foreach(name buffers calling client examining forks model_files package pointers recording threads tuning)
     add_test(NAME python.${name} COMMAND ${python} -B -m unittest test_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(python.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT_MODIFICATION
       "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=set:1;PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

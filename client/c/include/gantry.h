@@ -37,6 +37,7 @@ typedef struct gantry_published gantry_published;
 typedef struct gantry_model gantry_model;
 typedef struct gantry_batch gantry_batch;
 typedef struct gantry_ticket gantry_ticket;
+typedef struct gantry_tuning gantry_tuning;
 
 // Gives the library's release, such as "0.2.0".
 const char* gantry_version(void);
@@ -449,6 +450,53 @@ const char* gantry_ticket_profile_table(gantry_ticket* ticket);
 const char* gantry_ticket_printed(const gantry_ticket* ticket, size_t* size);
 // Gives the remarks on a checked batch, such as that a grid is empty, and NULL for an index past the last.
 const char* gantry_ticket_warning(const gantry_ticket* ticket, size_t index);
+
+// Tuning finds the fastest of several batches that do the same work; see docs/tuning.md.
+
+enum {
+  GANTRY_TUNE_REMEASURE = 1,  // Measure even if a result is stored.
+  GANTRY_TUNE_EXACT = 2       // The tolerance is 0.
+};
+
+// Zero or NULL chooses a field's default. TuneOptions in gantry/tune.h describes the fields.
+typedef struct gantry_tune_options {
+  size_t struct_size;
+  uint64_t flags;
+  double tolerance;
+  const gantry_view* outputs;
+  size_t output_count;
+  const char* store_dir;
+  uint32_t time_limit_ms;
+  uint32_t patience_ms;
+  // It is called with `context`, and a stage such as "compiling". Any result but 0 ends the tuning with
+  // GANTRY_CANCELLED. It must not use the client.
+  int32_t (*progress)(void* context, const char* stage, size_t done, size_t total);
+  void* context;
+} gantry_tune_options;
+
+// What became of one candidate. One that was dropped has an error's code and message, and a time of 0.
+typedef struct gantry_tuned_candidate {
+  uint64_t time_ns;
+  int32_t finalist;
+  int32_t code;
+  const char* message;
+} gantry_tuned_candidate;
+
+enum {
+  GANTRY_TUNING_FROM_STORE = 1,  // Nothing was compiled or measured.
+  GANTRY_TUNING_DISTURBED = 2    // Other clients kept the device busy, so the result is not stored.
+};
+
+// Tunes on copies of the buffers, and changes no batch. It fails if no candidate runs. `options` may be NULL.
+gantry_error* gantry_tune(gantry_client* client, gantry_batch* const* candidates, size_t count,
+                          const gantry_tune_options* options, gantry_tuning** tuning);
+void gantry_tuning_free(gantry_tuning* tuning);
+// Gives the index of the fastest candidate.
+size_t gantry_tuning_best(const gantry_tuning* tuning);
+uint64_t gantry_tuning_flags(const gantry_tuning* tuning);
+// These two give NULL for an index past the last. What they give lasts as long as the handle.
+const gantry_tuned_candidate* gantry_tuning_candidate(const gantry_tuning* tuning, size_t index);
+const char* gantry_tuning_warning(const gantry_tuning* tuning, size_t index);
 
 // Models. A model is a published function from rows to rows; see Model in gantry/model.h.
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING or find_spec("._native", __name__):
     from ._client import Client, Published, connect
     from ._model import Answer, Model, ModelTensor, ModelTicket
     from ._native import EQUALS_ONE, NO_HINT, Batch, Kernel, Struct, Ticket
+    from ._tuning import TunedCandidate, Tuning
 else:
 
     def __getattr__(name):
@@ -42,5 +43,7 @@ __all__ = [
     "Report",
     "Struct",
     "Ticket",
+    "TunedCandidate",
+    "Tuning",
     "connect",
 ]

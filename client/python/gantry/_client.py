@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from ._elements import STORED, to_published, type_name
 from ._model import Model
 from ._model_saving import to_buffer, to_ports
 from ._native import Batch, Kernel, Ticket
+from ._tuning import Candidates, Progress, Tuning, run_tuning, to_batches
 from ._values import Device, invalid
 
 Path = str | os.PathLike[str]
@@ -240,6 +241,39 @@ class Client:
     def prepare(self, batch: Batch) -> Ticket:
         """Also validates the batch and builds its graph."""
         return self._connection.prepare(batch)
+
+    def tune(
+        self,
+        candidates: Candidates,
+        build: Callable[..., object] | None = None,
+        *,
+        tolerance: float | None = None,
+        outputs: Iterable[Buffer] = (),
+        store_dir: Path = "",
+        remeasure: bool = False,
+        time_limit: float = 10,
+        patience: float = 3,
+        progress: Progress | None = None,
+    ) -> Tuning:
+        """Finds the fastest candidate whose outputs agree with the first's. The buffers do not change.
+
+        The candidates are batches. With `build`, they are dicts of settings, or one dict of lists for every
+        combination, and `build(batch, **settings)` fills each one's batch. `progress(stage, done, total)`
+        must not use the client. Times are in seconds.
+        """
+        if isinstance(outputs, Buffer):
+            outputs = [outputs]
+        return run_tuning(
+            self._connection,
+            to_batches(candidates, build),
+            progress,
+            outputs=[to_buffer(output, "outputs") for output in outputs],
+            tolerance=tolerance,
+            store_dir=os.fsencode(store_dir),
+            remeasure=remeasure,
+            time_limit=time_limit,
+            patience=patience,
+        )
 
 
 def connect(

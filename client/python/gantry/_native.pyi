@@ -141,4 +141,20 @@ def save_model(
     /,
 ) -> None: ...
 def save_job(connection: Connection, path: bytes, batch: Batch, /) -> None: ...
+
+class TuneMonitor:
+    def take(self) -> list[tuple[str, int, int]]: ...
+    def stop(self) -> None: ...
+
+def tune(
+    connection: Connection,
+    monitor: TuneMonitor,
+    batches: list[Batch],
+    outputs: list[Buffer],
+    tolerance: float | None,
+    store_dir: bytes,
+    remeasure: bool,
+    time_limit: float,
+    patience: float,
+) -> tuple[int, list[tuple[int, str, float, bool]], bool, bool, list[str]]: ...
 def connect(**options: object) -> Connection: ...

@@ -65,6 +65,7 @@ void bind_batch(nb::module_& module);
 void bind_ticket(nb::module_& module);
 void bind_client(nb::module_& module);
 void bind_saving(nb::module_& module);
+void bind_tuning(nb::module_& module);
 void bind_model(nb::module_& module);
 
 }  // namespace gantry::python

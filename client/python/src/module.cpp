@@ -60,5 +60,6 @@ NB_MODULE(_native, module) {
   bind_ticket(module);
   bind_client(module);
   bind_saving(module);
+  bind_tuning(module);
   bind_model(module);
 }

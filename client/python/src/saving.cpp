@@ -1,4 +1,5 @@
-// The calls behind gantry.Client.save_model() and save_job().
+// The calls behind gantry.Client.save_model() and save_job(). Another thread may change a batch while its
+// file is written, so each file is made of copies.
 #include <nanobind/stl/pair.h>
 
 #include "client/python/src/batch.h"
@@ -24,17 +25,9 @@ ModelPort port_of(nb::handle fields) {
   return port;
 }
 
-// Another thread may change a batch while its file is written, so the file is made of a copy.
-Batch copy_of(const BatchBuilder& builder) {
-  Batch copy;
-  if (const auto& state = detail::Access::state(builder.batch))
-    detail::Access::state(copy) = std::make_unique<detail::BatchState>(*state);
-  return copy;
-}
-
 void save_as_job(Connection& self, const nb::bytes& path, const BatchBuilder& builder) {
   // This copy keeps the kernels and buffers alive.
-  const BatchBuilder kept{copy_of(builder), builder.kernels, builder.memories};
+  const BatchBuilder kept{detail::copy_of(builder.batch), builder.kernels, builder.memories};
   const std::string file(path.c_str(), path.size());
   check(self.use_when_idle([&](Client& client) { return client.save_job(file, kept.batch); }));
 }
@@ -48,7 +41,7 @@ void save_batches(Connection& self, const nb::bytes& path, const nb::list& input
   for (const auto [rows, batch] : sizes) {
     if (!nb::isinstance<BatchBuilder>(batch)) wrong_type("a size", "a Batch", batch);
     spec.sizes[convert<std::uint32_t>(rows, "a size", "a number of rows")] =
-        copy_of(nb::cast<const BatchBuilder&>(batch));
+        detail::copy_of(nb::cast<const BatchBuilder&>(batch).batch);
   }
   const std::string file(path.c_str(), path.size());
   check(self.use_when_idle([&](Client& client) { return client.save_model(file, spec); }));
