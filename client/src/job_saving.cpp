@@ -64,7 +64,7 @@ Result<JobJson> to_job_kernel(const v1::KernelDefinition& kernel, SideFiles& fil
   }
   for (const auto& [name, value] : by_name(kernel.variables()))
     saved["variables"][name] = {{"type", "u8"}, {"values", to_job_bytes(bytes_of(value))}};
-  if (module::kind_of(kernel.code()) != module::CodeKind::kSource) return saved;
+  if (module::kind_of(kernel.code()) != module::CodeKind::kSource && kernel.headers().empty()) return saved;
 
   // Even an empty tree keeps the kernel from finding the headers of the job's other kernels.
   JobJson tree{{"files", JobJson::object()}};

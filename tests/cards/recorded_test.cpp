@@ -68,6 +68,17 @@ TEST_P(Recorded, ACubinIsSentAndLoadedOnceForAllItsKernelsAndGenerations) {
   EXPECT_TRUE(eventually([&] { return machine_.module_unloads() == 1; }));
 }
 
+TEST_P(Recorded, AModelIsProfiledWithoutBeingPublishedUnlessItIsForAnotherCard) {
+  start();
+  EXPECT_THAT(
+      machine_.gantry({"profile", model_.save(folder_.path() / "net.model", 10), "--runs=1", "--size=8"}),
+      ::testing::ContainsRegex("0  idle .*\n +1  recorded_scale .*\n +2  recorded_shift "));
+  EXPECT_THAT(machine_.gantry({"evict", "--all"}), HasSubstr("evicted 3 variants"));
+  EXPECT_TRUE(comes_to_hold_no_code());
+  model_.contents.mutable_model()->mutable_origin()->set_architecture("sm_90");
+  EXPECT_EQ(machine_.gantry({"profile", model_.save(folder_.path() / "net.model", 10)}, 1), "");
+}
+
 TEST_P(Recorded, AnotherValueOfAVariableMakesOtherCode) {
   start();
   ASSERT_OK(publish(model_));

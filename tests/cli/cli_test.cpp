@@ -292,6 +292,79 @@ TEST_P(CliRun, KeepsGoingPastMistakesThatChangeNothing) {
   EXPECT_THAT(outcome.lines, testing::ElementsAreArray(expected));
 }
 
+TEST_P(CliRun, CopiesAndFillsTakePartsOfBuffers) {
+  const Outcome outcome = run(R"(
+    {"batch": [{"copy": {"buffer": "x", "offset": 4}, "to": {"buffer": "y", "offset": 8}, "bytes": 4},
+               {"fill": {"buffer": "y", "offset": 12}, "value": 9},
+               {"fill": {"buffer": "y", "type": "u16"}, "value": 0, "bytes": 4}]},
+    {"read": "y"},
+    {"batch": [{"fill": {"buffer": "y", "offset": 12}, "value": 9, "bytes": 8}]})");
+  EXPECT_THAT(outcome.lines,
+              ElementsAre(R"({"launches": []})", R"({"values": [0, 1, 2, 9]})",
+                          ContainsRegex("OUT_OF_RANGE.*item 0: bytes is 8, and buffer 'y' has only 4")));
+}
+
+TEST_P(CliRun, AStepThatMissesItsDeadlineFailsAlone) {
+  const Outcome outcome = run(R"(
+    {"batch": [{"fill": "y", "value": 2}], "start_within_us": 0},
+    {"launch": "saxpy", "args": {"y": "y", "x": "x", "a": 1, "n": 1}, "start_within_us": 0},
+    {"batch": [], "start_within_us": -1},
+    {"launch": "saxpy", "args": {"y": "y", "x": "x", "a": 5, "n": 1}, "start_within_us": 4000000000, "safe_to_retry": true},
+    {"read": "y"})",
+                              /*keep_going=*/true);
+  EXPECT_THAT(outcome.lines, ElementsAre(HasSubstr("DEADLINE_EXCEEDED"), HasSubstr("DEADLINE_EXCEEDED"),
+                                         ContainsRegex("INVALID_ARGUMENT.*start_within_us"),
+                                         HasSubstr("resolved"), R"({"values": [6, 1, 1, 1]})"));
+}
+
+// The first step prints twice and has an empty grid, the second prints and makes a NaN, and the third is
+// silent.
+std::string talkative_job(std::string_view keys) {
+  return "{" + std::string(keys) + R"json(
+    "kernels": {"k": {"params": ["ptr x", "f32 v"],
+                      "code": "__global__ void k(float* x, float v) { printf(\"%g \\xff\\n\", v); *x = sqrtf(v); }"}},
+    "buffers": {"logits": {"type": "f32", "count": 1}, "masked": {"type": "f32", "count": 1, "fill": "nan"}},
+    "steps": [{"batch": [{"launch": "k", "args": {"x": "logits", "v": 4}},
+                         {"launch": "k", "grid": [0], "args": {"x": "masked", "v": 0}}], "repeat": 2},
+              {"launch": "k", "args": {"x": "logits", "v": -1}},
+              {"read": "logits"}]})json";
+}
+
+TEST_P(CliRun, ACheckedStepsLineHasWhatItPrintedHoweverCheckingWasAskedFor) {
+  for (const std::string way : {"key", "flag", "environment"}) {
+    SCOPED_TRACE(way);
+    std::vector<std::string> arguments{
+        "run", save("job.json", talkative_job(way == "key" ? R"("check": true,)" : "")), "--keep-going",
+        "--transport", GetParam()};
+    if (way == "flag") arguments.emplace_back("--check");
+    if (way == "environment") setenv("GANTRY_CHECK", "1", 1);
+    const Outcome outcome = ask(arguments);
+    unsetenv("GANTRY_CHECK");
+    EXPECT_EQ(outcome.exit_status, 1);
+    EXPECT_EQ(outcome.errors, "");
+    ASSERT_EQ(outcome.lines.size(), 3);
+    const auto repeated = nlohmann::json::parse(outcome.lines[0]);
+    EXPECT_EQ(repeated["printed"], "4 \uFFFD\n4 \uFFFD\n");
+    EXPECT_THAT(repeated["warnings"].get<std::vector<std::string>>(), ElementsAre(HasSubstr("grid")));
+    const auto failed = nlohmann::json::parse(outcome.lines[1]);
+    EXPECT_THAT(failed["message"].get<std::string>(), AllOf(HasSubstr("NaN"), HasSubstr("logits")));
+    EXPECT_EQ(failed["printed"], "-1 \uFFFD\n");
+    EXPECT_EQ(outcome.lines[2], R"({"values": ["nan"]})");
+  }
+}
+
+TEST_P(CliRun, NansCanBeAllowedAndAnUncheckedJobsLinesHaveNoRemarks) {
+  for (const Outcome& outcome :
+       {ask({"run", save("job.json", talkative_job(R"("check": true, "allow_nan": true,)"))}),
+        ask({"run", save("job.json", talkative_job("")), "--allow-nan"})}) {
+    EXPECT_EQ(outcome.exit_status, 0);
+    EXPECT_THAT(outcome.lines, ElementsAre(HasSubstr("printed"), HasSubstr("printed"), HasSubstr("values")));
+  }
+  EXPECT_THAT(
+      ask({"run", path("job.json")}).lines,
+      ElementsAre(testing::EndsWith("}]}"), testing::EndsWith(R"("pdl": false})"), HasSubstr("values")));
+}
+
 INSTANTIATE_TEST_SUITE_P(, CliRun, testing::Values("shm", "grpc"),
                          [](const auto& transport) { return std::string(transport.param); });
 

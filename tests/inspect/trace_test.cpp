@@ -192,6 +192,46 @@ TEST_P(Tracing, TheFileHasEveryStepAndNoRowOverlapsItself) {
   EXPECT_EQ(open_spans, 0);
 }
 
+TEST_P(Tracing, AProfiledBatchHasItsItemsInsideItsSlice) {
+  Client client = connect();
+  const Kernel add = must(client.kernel(add_spec()));
+  const Kernel nap = must(client.kernel(nap_spec()));
+  const auto x = must(client.buffer<int>(1));
+  Batch batch = batch_of(add, x, 1, 1);
+  batch.launch(nap, 1).grid(2);
+  batch.launch(add, x, 1, 1);
+  run(client, batch);
+  const auto file = daemon().folder() / "trace.json";
+  std::vector<nlohmann::json> slices;
+  for (int seconds = 1; seconds < 20 && slices.size() < 4; seconds *= 2) {
+    run_gantry(daemon(), {"trace", "--duration", std::to_string(seconds), "-o", file}, 0,
+               [&] { EXPECT_OK(client.submit(batch, {.profile = true}).wait()); });
+    const auto trace = nlohmann::json::parse(must(read_file(file)));
+    slices.clear();
+    for (const auto& event : trace.at("traceEvents")) {
+      if (event.at("ph") == "X" &&
+          (event.at("args").contains("launches") || event.at("args").contains("index")))
+        slices.push_back(event);
+    }
+  }
+  ASSERT_GE(slices.size(), 4);
+  const auto end_of = [](const nlohmann::json& slice) {
+    return slice["ts"].get<double>() + slice["dur"].get<double>();
+  };
+  EXPECT_EQ(slices[0]["name"], "add, nap");
+  double free_from = slices[0]["ts"];
+  for (std::size_t i = 1; i <= 3; ++i) {
+    EXPECT_EQ(slices[i]["name"], i == 2 ? "nap" : "add");
+    EXPECT_EQ(slices[i]["tid"], slices[0]["tid"]);
+    EXPECT_GE(slices[i]["ts"], std::exchange(free_from, end_of(slices[i])));
+  }
+  EXPECT_LE(free_from, end_of(slices[0]));
+  EXPECT_EQ(slices[2]["args"]["grid"][0], 2);
+  EXPECT_NEAR(slices[2]["dur"], slices[2]["args"]["time_us"],
+              0.1 * slices[2]["args"]["time_us"].get<double>())
+      << "the item lies on the batch's clock, so little of it is cut off";
+}
+
 TEST_P(Tracing, TheFileHasCallsUnderTheirCallerAndPassesUnderAStation) {
   Client client = connect();
   must(publish_dot(client));

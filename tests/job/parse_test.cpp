@@ -121,10 +121,12 @@ TEST(JobParser, NamesThePathOfAWrongShape) {
       {R"({"call": "m", "inputs": {"x": [[1]]}})", "steps[1].inputs.x[0]: expected a number"},
       {R"({"launch": "k", "safe_to_retry": 1})", "steps[1].safe_to_retry: expected true or false"},
       {R"({"batch": [], "start_within_us": "1ms"})", "steps[1].start_within_us: expected a number"},
-      {R"({"batch": [{"launch": "k", "safe_to_retry": true}]})", R"(steps[1].batch[0]: unknown key "safe_to_retry")"},
+      {R"({"batch": [{"launch": "k", "safe_to_retry": true}]})",
+       R"(steps[1].batch[0]: unknown key "safe_to_retry")"},
       {R"({"read": "x", "start_within_us": 1})", R"(steps[1]: unknown key "start_within_us")"},
       {R"({"batch": [{"copy": {"buffer": "z"}, "to": "x"}]})", R"(batch[0].copy.buffer: "z" is not one of)"},
-      {R"({"batch": [{"fill": {"buffer": "x", "type": "float"}, "value": 1}]})", "batch[0].fill.type: expected i8 to i64"},
+      {R"({"batch": [{"fill": {"buffer": "x", "type": "float"}, "value": 1}]})",
+       "batch[0].fill.type: expected i8 to i64"},
       {R"({"batch": [{"fill": "x", "addresses": [], "bytes": 8}]})", "batch[0].bytes: goes with value"},
       {"null", "steps[1]: expected an object, found null"}};
   for (const auto& [step, message] : cases) EXPECT_THAT(parse_step(step), refused(message));

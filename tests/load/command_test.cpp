@@ -148,6 +148,56 @@ TEST_P(LoadOverShm, FailedBatchesAreCountedAndShownBesideTheOthers) {
   EXPECT_EQ(output("out"), "");
 }
 
+// Gives how many of a step's batches failed with that code.
+int errors_of(const nlohmann::json& step, const std::string& code) {
+  for (const auto& error : step["errors"]) {
+    if (error["error"] == code) return error["count"];
+  }
+  return 0;
+}
+
+TEST_P(Load, DroppedBatchesAreCountedAndLaterOnesStillRun) {
+  const std::string file = job(R"({"launch": "nap", "args": {"ms": 0}, "weight": 20},
+                                  {"batch": [{"launch": "nap", "args": {"ms": 0}}], "start_within_us": 0})");
+  Process process = begin(file, {"--warmup=10ms", "--duration=1h", "--depth=4", "--json"});
+  EXPECT_TRUE(eventually([&] {
+    return ::testing::Value(output("errors"), ContainsRegex("[1-9][0-9,]{2,} batches.* [1-9][0-9,]+ failed"));
+  }));
+  process.kill(SIGTERM);
+  expect_end(process, 143);
+  const auto steps = results()["steps"];
+  EXPECT_GT(steps[0]["done"], 0);
+  EXPECT_GT(errors_of(steps[1], "DEADLINE_EXCEEDED"), 0);
+}
+
+TEST_P(Load, ABatchThatIsSafeToRetryOutlivesItsWorkerAndAnyOtherIsCountedAsAborted) {
+  for (const bool safe : {true, false}) {
+    Process process =
+        begin(job(fmt::format(R"({{"launch": "nap", "args": {{"ms": 40}}, "safe_to_retry": {}}})", safe)),
+              {"--warmup=0", "--duration=1h", "--depth=32", "--json"});
+    const auto goes_on = [&] {
+      const std::uint64_t before = resolutions(Resolution::kSite);
+      return eventually([&] { return resolutions(Resolution::kSite) > before + 33; });
+    };
+    ASSERT_TRUE(goes_on());
+    const v1::GetStatusResponse before = status();
+    kill(static_cast<pid_t>(before.domains(0).worker_pid()), SIGKILL);
+    ASSERT_TRUE(eventually([&] { return status().worker_restarts() > before.worker_restarts(); }));
+    EXPECT_TRUE(goes_on());
+    process.kill(SIGTERM);
+    expect_end(process, 143);
+    EXPECT_EQ(errors_of(results()["steps"][0], "ABORTED") == 0, safe) << output("out");
+  }
+}
+
+TEST_P(LoadOverShm, ACheckedJobRunsUncheckedAndTheCommandSaysSo) {
+  ASSERT_OK(write_file(path("checked.json"), R"({"check": true, "buffers": {"x": {"type": "f32", "count": 1}},
+    "kernels": {"k": {"code": "__global__ void k(float* x) { x[1] = 1; }", "params": ["ptr x"]}},
+    "steps": [{"launch": "k", "args": {"x": "x"}}]})"));
+  EXPECT_EQ(load(path("checked.json"), {"--warmup=1ms", "--duration=10ms"}), 0);
+  EXPECT_THAT(output("errors"), HasSubstr("runs unchecked"));
+}
+
 TEST_P(LoadOverShm, ASweepHalvesTheRateUntilItGivesUp) {
   EXPECT_EQ(load(naps(0), {"--sweep", "--p99=1ns", "--rate=8000", "--poisson", "--warmup=1ms",
                            "--duration=50ms", "--json"}),

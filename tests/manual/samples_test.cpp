@@ -176,6 +176,27 @@ TEST_P(Samples, AStructAndATableHoldAddresses) {
   EXPECT_THAT(contents(gpu, cells), ElementsAre(4, 9, 0));
 }
 
+TEST_P(Samples, ASavedJobHasTheBuffersName) {
+  Client gpu = connect();
+  const auto x = must(gpu.buffer<float>(1));
+  const std::string path = save("bug.json", "");
+  Batch batch;
+  batch.fill(x, 2.F);
+#include "client_7.inc"
+  EXPECT_OK(named);
+  EXPECT_OK(saved);
+  EXPECT_THAT(must(read_file(path)), ::testing::HasSubstr(R"({"fill":"x","value":2.0})"));
+}
+
+TEST_P(Samples, AProfileIsPrintedAsATable) {
+  Client gpu = connect();
+  const Kernel nap = must(gpu.kernel(nap_spec()));
+  const Batch batch = batch_of(nap, 0);
+  ::testing::internal::CaptureStdout();
+#include "profiling_1.inc"
+  EXPECT_THAT(::testing::internal::GetCapturedStdout(), ::testing::HasSubstr("0  nap"));
+}
+
 TEST_P(Samples, TheBatcherAnswersBothWays) {
   using Position = int;
   publish_net(0.5);
