@@ -47,9 +47,9 @@ double microseconds_of(const TunedCandidate& candidate) {
 std::string tuning_table(const job::TunedPart& part, const Tuning& tuning) {
   std::vector<std::size_t> order(tuning.candidates.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
+  std::ranges::sort(order, {}, [&](std::size_t i) {
     const auto& [status, time, finalist] = tuning.candidates[i];
-    return std::tuple(!status.ok(), !finalist, time);
+    return std::tuple(!status.ok(), !finalist, time, i);
   });
   std::string text = fmt::format("{}: the fastest of {} is {}{}\n{:>12} {:>8}  candidate", part.place(),
                                  counted(order.size(), "candidate", "candidates"),

@@ -61,6 +61,7 @@ Result<TunedRung> tune_rung(Client& gpu, const Weights& weights, const Rung& run
     if (tile != tuned.rungs.front().tile) tuned.rungs.push_back({rung.positions, tile});
   }
   std::vector<Batch> candidates;
+  candidates.reserve(tuned.rungs.size());
   for (const Rung& each : tuned.rungs) candidates.push_back(candidate_batch(*network, each, use));
   options.outputs = {network->memory().evaluations};
   options.tolerance = 0.01;  // The evaluations are floats, but come of sums of halves.

@@ -107,9 +107,10 @@ std::vector<Axis> read_axes(const Node& node) {
 
 // The last setting varies fastest, so the first combination has each setting's first value.
 Settings combination(const std::vector<Axis>& axes, std::size_t index) {
-  Settings settings(axes.size());
+  Settings settings;
   for (std::size_t i = axes.size(); i-- > 0; index /= axes[i].values.size())
-    settings[i] = {axes[i].name, axes[i].values[index % axes[i].values.size()]};
+    settings.emplace_back(axes[i].name, axes[i].values[index % axes[i].values.size()]);
+  std::ranges::reverse(settings);
   return settings;
 }
 
@@ -136,7 +137,8 @@ std::vector<Settings> read_candidates(const Node& tune, std::uint32_t size, std:
   for (const std::vector<Axis>& axes : products) {
     std::size_t count = 1;
     for (const Axis& axis : axes) count = std::min(count * axis.values.size(), kMaxCombinations + 1);
-    if ((combinations += count) > kMaxCombinations)
+    combinations += count;
+    if (combinations > kMaxCombinations)
       listed.fail(fmt::format("the settings have more than {} combinations", kMaxCombinations));
     for (std::size_t i = 0; i < count && candidates.size() < most && errors.ok(); ++i) {
       Settings settings = combination(axes, i);

@@ -155,7 +155,9 @@ TEST(Bench, OnTheHostDeviceItPrintsTheRowsThatNeedNoGpu) {
                           "model_swap_max_us",
                           "crowd_2_per_second",
                           "mixed_per_second",
-                          "infer_peak_per_second"}) {
+                          "infer_peak_per_second",
+                          "tuned_vs_best",
+                          "tuning_stored_seconds"}) {
     EXPECT_GT(report.at(key), 0) << key;
   }
   for (const char* key :

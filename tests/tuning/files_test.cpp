@@ -58,6 +58,7 @@ TEST(Candidates, AreCrossedInOrderAndThinnedByTheirConditions) {
       must(parts_of(job_with(R"({"candidates": [{"A": [0, 1, 4], "B": [2, 3]}, {"A": 5, "B": 1}],
                                                    "where": ["A != 0", "12 / A != B"]})")))[0];
   std::vector<std::string> names;
+  names.reserve(part.candidates.size());
   for (const Settings& settings : part.candidates) names.push_back(to_string(settings));
   EXPECT_THAT(names, ElementsAre("A=1 B=2", "A=1 B=3", "A=4 B=2", "A=5 B=1"));
   EXPECT_EQ(to_text(part.versions[2]), R"({"launch": "k", "grid": [3], "args": {"n": 10}})");

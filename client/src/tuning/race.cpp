@@ -70,7 +70,7 @@ Status Race::run_heats() {
       GANTRY_TRY(report_progress(options_, {TuneProgress::Stage::kTiming, done++, steps}));
       GANTRY_TRY(take_turn(candidate));
     }
-    std::ranges::stable_sort(field_, {}, best_turn);
+    std::ranges::sort(field_, {}, best_turn);
     const auto is_out = [&](std::size_t candidate) {
       const auto slower_by = [&](double margin) {
         return best_turn(candidate) > margin * best_turn(field_.front());
