@@ -3,7 +3,6 @@
 #include "bench/scenarios/forward_work.h"
 #include "bench/scenarios/scenarios.h"
 #include "client/examples/tiles.h"
-#include "common/cpus.h"
 
 namespace gantry::bench {
 namespace {
@@ -63,9 +62,7 @@ Status run_tuning(const Bench& bench) {
   const bool in_full = bench.direct != nullptr && !bench.quick;
   const auto ladder = in_full ? std::span(example::kLadder) : example::ladder_for(1);
   const Schedule schedule = in_full ? Schedule{.rounds = 8, .warm_up = 1ms, .block = 4ms} : bench.schedule;
-  // This daemon has compiled nothing yet. Its pool keeps one place for other clients, and it has none.
-  const int compilers = std::min(usable_cpus(), 64);
-  const auto daemon = bench.start_daemon({"--compilers", std::to_string(compilers + 1)});
+  const auto daemon = bench.start_daemon();  // It has compiled nothing yet.
   GANTRY_TRY(daemon);
   const auto weights = example::Weights::seeded(1);
   example::Checker checker(weights, 1, ladder.back().positions);
@@ -91,8 +88,7 @@ Status run_tuning(const Bench& bench) {
     stored_seconds += stored->seconds;
   }
   bench.report.add_figure("tuned_vs_best", worst, "the highest of the sizes' ratios; the goal is 1.03");
-  bench.report.add_figure("tuning_seconds", cold_seconds,
-                          fmt::format("to tune every size with empty caches and {} compilers", compilers));
+  bench.report.add_figure("tuning_seconds", cold_seconds, "to tune every size with empty caches");
   bench.report.add_figure("tuning_stored_seconds", stored_seconds,
                           "to load the network and take every size's result from the store");
   return {};
