@@ -60,10 +60,11 @@ class ProfileCommand : public DaemonTest {
       "buffers": {"x": {"type": "i32", "count": 1}}, "steps": [)json" +
                                steps + "]}");
   }
-  std::string profile(std::vector<std::string> arguments, int exit_status = 0) {
-    arguments.insert(arguments.begin(), {"profile", "--runs=3", "--transport",
-                                         GetParam().transport == Transport::kGrpc ? "grpc" : "shm"});
-    return run_gantry(daemon(), arguments, exit_status);
+  std::string profile(const std::vector<std::string>& arguments, int exit_status = 0) {
+    std::vector<std::string> all{"profile", "--runs=3", "--transport",
+                                 GetParam().transport == Transport::kGrpc ? "grpc" : "shm"};
+    all.insert(all.end(), arguments.begin(), arguments.end());
+    return run_gantry(daemon(), all, exit_status);
   }
   nlohmann::json batches(std::vector<std::string> arguments) {
     arguments.emplace_back("--json");

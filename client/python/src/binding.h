@@ -26,7 +26,7 @@ struct Failure : std::exception {
 };
 
 // Bytes that are not UTF-8 become U+FFFD, since a compiler quotes source and a kernel prints in any encoding.
-nb::str to_text(std::string_view bytes);
+nb::str to_text(const std::string& bytes);
 nb::list to_texts(const std::vector<std::string>& list);
 
 inline void check(const Status& status) {

@@ -20,7 +20,7 @@ void translate_failure(const std::exception_ptr& thrown, void* type) {
 
 }  // namespace
 
-nb::str to_text(std::string_view bytes) {
+nb::str to_text(const std::string& bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
