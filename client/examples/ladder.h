@@ -47,15 +47,16 @@ struct Rung {
   }
 };
 
-// Each tile is the fastest of those tried on an H200. The last two take 108 KiB of shared memory, which many
-// GPUs lack, so a program runs Rung::fitted_to() its device.
+// `gantry-example --tune alone` prints these lines, which are the tuner's choices on an H200. The last three
+// tiles take up to 144 KiB of shared memory, which many GPUs lack, so a program runs Rung::fitted_to() its
+// device.
 inline constexpr std::array<Rung, 6> kLadder{{
     {1, {16, 32, 16, 8}},
     {4, {16, 32, 16, 8}},
     {16, {16, 32, 16, 8}},
-    {64, {32, 64, 16, 4}},
-    {256, {128, 128, 32, 3}},
-    {1024, {128, 128, 32, 3}},
+    {64, {32, 64, 16, 8}},
+    {256, {128, 128, 64, 4}},
+    {1024, {128, 128, 64, 4}},
 }};
 
 // The rungs that batches of up to `positions` need, or all of them.

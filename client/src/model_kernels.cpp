@@ -2,6 +2,7 @@
 
 #include "client/src/client_state.h"
 #include "common/model/checksum.h"
+#include "common/module/entry.h"
 #include "common/text.h"
 
 namespace gantry::detail {
@@ -42,7 +43,10 @@ Result<v1::AttachResponse> ModelKernels::define_recorded(int index) {
     digest = checksum.finish();
   }
   v1::AttachRequest request;
-  *request.mutable_define_recorded_kernel()->mutable_definition() = file_.kernel(index);
+  v1::KernelDefinition& kernel = *request.mutable_define_recorded_kernel()->mutable_definition() =
+      file_.kernel(index);
+  // Profiles and errors show the name, which a recorder leaves as the mangled symbol.
+  if (kernel.name().empty()) kernel.set_name(module::source_name(kernel.entry()));
   request.mutable_define_recorded_kernel()->set_code_digest(digest);
   auto defined = client_->call(request);
   if (defined.status().code() != Code::kNotFound) return defined;

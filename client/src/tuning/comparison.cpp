@@ -30,6 +30,15 @@ Number element_at(ScalarType type, const std::byte* first) {
   return decode(type, bits);
 }
 
+// The type is a floating-point one. Outputs can have millions of elements, so the commonest type has a short
+// way.
+double real_at(ScalarType type, const std::byte* first) {
+  if (type != ScalarType::kF32) return std::get<double>(element_at(type, first));
+  float value = 0;
+  std::memcpy(&value, first, sizeof value);
+  return value;
+}
+
 std::string shown(const Number& element) {
   const auto* real = std::get_if<double>(&element);
   return real != nullptr ? fmt::format("{:.9g}", *real) : format_number(element);
@@ -46,18 +55,19 @@ ExpectedOutput::ExpectedOutput(const UsedBuffer& buffer, std::span<const std::by
 
 Status ExpectedOutput::compare(std::uint64_t offset, std::span<const std::byte> piece) {
   const std::uint64_t width = size_of(type_);
+  const bool is_real = !is_integer(type_) && type_ != ScalarType::kBool;
   for (const BufferView& output : buffer_.outputs) {
     const std::uint64_t begin = std::max(offset, output.offset / width * width);
     const std::uint64_t end = std::min(offset + piece.size(), output.offset + output.size);
     if (begin >= end || std::memcmp(&piece[begin - offset], &contents_[begin], end - begin) == 0) continue;
     for (std::uint64_t at = begin; at + width <= end; at += width) {
+      if (is_real && is_close(real_at(type_, &contents_[at]), real_at(type_, &piece[at - offset]))) continue;
       const Number expected = element_at(type_, &contents_[at]);
       const Number found = element_at(type_, &piece[at - offset]);
-      const auto* real = std::get_if<double>(&expected);
-      if (expected == found || (real != nullptr && is_close(*real, std::get<double>(found)))) continue;
-      const std::string rule = real != nullptr ? fmt::format("; the tolerance is {}", tolerance_)
-                               : buffer_.type  ? ""
-                                               : "; label the buffer with its type if it holds floats";
+      if (expected == found) continue;
+      const std::string rule = is_real        ? fmt::format("; the tolerance is {}", tolerance_)
+                               : buffer_.type ? ""
+                                              : "; label the buffer with its type if it holds floats";
       return error(
           Code::kDataLoss, "its outputs differ: {} {} of {} is {}, and the first candidate gave {}{}",
           buffer_.type ? "element" : "byte", at / width, buffer_.name, shown(found), shown(expected), rule);
@@ -80,7 +90,7 @@ double ExpectedOutput::unit() {
   for (const BufferView& output : buffer_.outputs) {
     const std::uint64_t end = output.offset + output.size;
     for (std::uint64_t at = output.offset / width * width; at + width <= end && largest < 1; at += width) {
-      const double value = std::get<double>(element_at(type_, &contents_[at]));
+      const double value = real_at(type_, &contents_[at]);
       if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
     }
   }
