@@ -45,8 +45,8 @@ Result<v1::AttachResponse> ModelKernels::define_recorded(int index) {
   v1::AttachRequest request;
   v1::KernelDefinition& kernel = *request.mutable_define_recorded_kernel()->mutable_definition() =
       file_.kernel(index);
-  // Profiles and errors show the name, which a recorder leaves as the mangled symbol.
-  if (kernel.name().empty()) kernel.set_name(module::source_name(kernel.entry()));
+  // Profiles and errors show the name, which a recorder leaves as the start of the mangled symbol.
+  if (kernel.entry().starts_with(kernel.name())) kernel.set_name(module::source_name(kernel.entry()));
   request.mutable_define_recorded_kernel()->set_code_digest(digest);
   auto defined = client_->call(request);
   if (defined.status().code() != Code::kNotFound) return defined;
