@@ -6,23 +6,27 @@
 namespace gantry::bench {
 namespace {
 
-// The first six ticks are not counted, and the next hundred are. The count starts and ends between ticks.
+// The first twenty ticks are not counted, and the next hundred are. The count starts and ends between ticks.
 Traffic ticking(const Bench& bench) {
   constexpr int kRate = 60;
   constexpr Duration kTick = Duration(std::chrono::seconds(1)) / kRate;
   return {.arrivals = Arrivals::kTicks,
           .rate = kRate,
-          .warm_up = kTick * 11 / 2,
+          .warm_up = kTick * 39 / 2,
           .length = bench.span(100 * kTick)};
 }
 
 }  // namespace
 
-Status run_tick(const Bench& bench) { return chain_clients(bench).report("tick/shm", ticking(bench)); }
+Status run_tick(const Bench& bench) {
+  GANTRY_TRY(chain_clients(bench).report("tick/shm", ticking(bench)));
+  return chain_clients(bench, "grpc").report("tick/grpc", ticking(bench));
+}
 
 Status run_tick_with_graph(const Bench& bench) {
   if (bench.direct == nullptr) return {};
   GANTRY_TRY(chain_graphs(bench).report("tick/graph", ticking(bench), kBusyWaits));
+  GANTRY_TRY(chain_loops(bench).report("tick/loop", ticking(bench), kBusyWaits));
   if (bench.report.has("tick/shm")) bench.report.add_ratio("tick_vs_graph", "tick/shm", "tick/graph");
   return {};
 }

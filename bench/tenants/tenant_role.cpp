@@ -65,8 +65,8 @@ Status run_mixed_passes(Client& gpu, const std::string& file) {
       });
 }
 
-Status work_through_daemon(const std::string& work, const std::string& runtime_dir, RoleArguments rest) {
-  auto gpu = connect({.runtime_dir = runtime_dir});
+Status work_through_daemon(const std::string& work, const ConnectOptions& options, RoleArguments rest) {
+  auto gpu = connect(options);
   GANTRY_TRY(gpu);
   if (work == "mixed" && rest.size() == 1) return run_mixed_passes(*gpu, rest[0]);
   if (work == "model" && rest.size() == 2) {
@@ -91,20 +91,25 @@ Status work_in_process(const std::string& work, Direct& direct, RoleArguments re
       return (*graphs)->call(questions, Waiting::kOnOutputs);
     });
   }
-  if (work != "chain") return invalid("a baseline cannot do '{}' with these arguments", work);
-  const auto chain = chain_in_process(direct, Launcher::kGraph, {}, work);
+  if (work != "chain" && work != "loop")
+    return invalid("a baseline cannot do '{}' with these arguments", work);
+  const auto chain = chain_in_process(direct, work == "loop" ? Launcher::kLoop : Launcher::kGraph, {}, work);
   GANTRY_TRY(chain);
   return run_chains(*chain, &direct);
 }
 
 }  // namespace
 
-// Takes the work: "chain", "model" or "mixed". Then come "shm" and a runtime directory, or else "mps" or
-// "apart", a target and a folder for compiled code. "model" and "mixed" then take a file of questions, and
-// through the daemon "model" also takes the model's name.
+// Takes the work: "chain", "model", "mixed", or "loop" for the chain without a graph. Then come "shm" or
+// "grpc" and a runtime directory, or else "mps" or "apart", a target and a folder for compiled code. "model"
+// and "mixed" then take a file of questions, and through the daemon "model" also takes the model's name.
 Status play_tenant(RoleArguments arguments) {
   const std::string& how = arguments[1];
-  if (how == "shm") return work_through_daemon(arguments[0], arguments[2], arguments.subspan(3));
+  if (how == "shm" || how == "grpc") {
+    const Transport transport = how == "shm" ? Transport::kSharedMemory : Transport::kGrpc;
+    return work_through_daemon(arguments[0], {.runtime_dir = arguments[2], .transport = transport},
+                               arguments.subspan(3));
+  }
   if (arguments.size() < 4) return invalid("a tenant without the daemon takes at least 4 arguments");
   const auto direct = Direct::open(arguments[2], arguments[3]);
   GANTRY_TRY(direct);

@@ -25,8 +25,16 @@ void CallPump::sleep_on(Queue& queue) {
   }
 }
 
-void CallPump::keep_spinning() {
+void CallPump::note_request() {
+  linger_.note_gap(Clock::now() - last_active_);
+  poll_for(spin_);
+}
+
+// The claim outlasts a short time of polling, since the sleepers wake whenever it could have run out.
+void CallPump::poll_for(Duration time) {
   if (spin_ == Duration()) return;
+  last_active_ = Clock::now();
+  poll_until_ = last_active_ + time;
   claim_.extend(spin_);
   if (!std::exchange(spinning_, true)) loop_.post([this] { spin(); });
 }
@@ -45,8 +53,8 @@ void CallPump::spin() {
          ++i)
       deliver(queue, tag, ok);
   }
-  spinning_ = claim_.holds();
-  if (spinning_) loop_.post([this] { spin(); });
+  spinning_ = Clock::now() < poll_until_;
+  spinning_ ? loop_.post([this] { spin(); }) : claim_.end();
 }
 
 void CallPump::deliver(Queue& queue, void* tag, bool ok) {

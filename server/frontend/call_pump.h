@@ -18,6 +18,7 @@
 
 #include "common/check.h"
 #include "common/claim.h"
+#include "common/linger.h"
 #include "gantry/status.h"
 #include "server/loop/event_loop.h"
 
@@ -55,7 +56,10 @@ class Call {
 // in the process may poll: gRPC's callback API, and so its own health service, would start threads that do.
 class CallPump {
  public:
-  CallPump(loop::EventLoop& loop, Duration spin) : loop_(loop), spin_(spin) {}
+  // The loop polls for at most `spin` after a request or a response. If that `adapts`, it polls after a
+  // response only for as long as requests have lately taken to follow.
+  CallPump(loop::EventLoop& loop, Duration spin, bool adapts)
+      : loop_(loop), spin_(spin), linger_(spin, adapts) {}
   ~CallPump() { stop(); }
 
   void add(std::unique_ptr<grpc::ServerCompletionQueue> queue);
@@ -66,8 +70,9 @@ class CallPump {
     const Call* key = call.get();
     calls_.emplace(key, std::move(call));
   }
-  // Has the loop poll the queues for a while, because more requests are likely to come soon.
-  void keep_spinning();
+  // Each of these has the loop poll the queues for a while, because more is likely to come soon.
+  void note_request();
+  void note_response() { poll_for(linger_.time()); }
   // Destroys the calls. Call it once the loop has stopped, and the servers are shut down but not destroyed.
   void stop();
 
@@ -81,13 +86,17 @@ class CallPump {
   };
 
   void sleep_on(Queue& queue);
+  void poll_for(Duration time);
   void spin();
   void deliver(Queue& queue, void* tag, bool ok);
 
   loop::EventLoop& loop_;
   Duration spin_;
+  Linger linger_;
   OwningThread thread_;
   Claim claim_;
+  TimePoint last_active_{};
+  TimePoint poll_until_{};
   bool spinning_ = false;
   std::list<Queue> queues_;
   std::unordered_map<const Call*, std::unique_ptr<Call>> calls_;

@@ -160,7 +160,8 @@ struct GrpcServer::Instance {
 GrpcServer::GrpcServer(supervisor::Supervisor& supervisor, supervisor::Monitor& monitor)
     : supervisor_(supervisor),
       monitor_(monitor),
-      pump_(std::make_unique<CallPump>(supervisor.services().loop, supervisor.services().settings.spin)) {
+      pump_(std::make_unique<CallPump>(supervisor.services().loop, supervisor.services().settings.spin,
+                                       !supervisor.services().settings.spin_is_given)) {
   // This is never undone: after large writes, shutting gRPC down waits up to 10 s for a polling thread.
   grpc_init();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

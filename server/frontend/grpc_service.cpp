@@ -29,13 +29,13 @@ class AttachCall final
   void read() override {
     if (ended()) return;
     responder_.Read(&incoming_, begin(read_, [this](bool ok) {
-      service_.pump.keep_spinning();
+      service_.pump.note_request();
       if (relay_) ok ? relay_->on_request(std::move(incoming_)) : relay_->on_last_request();
     }));
   }
   void write(v1::AttachResponse response) override {
     send(std::move(response));
-    service_.pump.keep_spinning();
+    service_.pump.note_response();
   }
   std::size_t backlog() const override { return unsent(); }
   void finish(const Status& status) override { end(status); }

@@ -48,7 +48,7 @@ class InferenceService::InferCall final : public Call {
     }
     // This comes last, so that the worker need not wait for it.
     shared_.pump.start<InferCall>(service_);
-    shared_.pump.keep_spinning();
+    shared_.pump.note_request();
   }
 
   // A request for a model that the daemon has yet to publish has no client whose queue would bound it.
@@ -74,7 +74,7 @@ class InferenceService::InferCall final : public Call {
     rows_ = inference_.call.rows();
     client.submit(std::move(inference_.call), deadline, [this](Result<v1::Answer> answer) {
       answer.ok() ? respond(std::move(*answer)) : fail(answer.status());
-      shared_.pump.keep_spinning();
+      shared_.pump.note_response();
     });
     return {};
   }

@@ -17,7 +17,8 @@ Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, 
     : supervisor_(supervisor),
       identity_(std::move(identity)),
       stream_(stream),
-      hello_timer_(supervisor.services().loop) {
+      hello_timer_(supervisor.services().loop),
+      linger_(supervisor.services().settings.spin, !supervisor.services().settings.spin_is_given) {
   // A stream that has not been admitted counts against no limit, so it may not stay.
   hello_timer_.after(supervisor.services().settings.keepalive, [this] {
     end({Code::kDeadlineExceeded, "the client sent no hello in time (gantryd --keepalive-ms)"});
@@ -33,7 +34,8 @@ Relay::~Relay() {
 void Relay::on_request(v1::AttachRequest request) {
   GANTRY_CHECK(!waiting_);  // The stream is read only once the last request has been taken.
   waiting_ = std::move(request);
-  last_active_ = waiting_since_ = Clock::now();
+  waiting_since_ = Clock::now();
+  linger_.note_gap(waiting_since_ - std::exchange(last_active_, waiting_since_));
   advance();
 }
 
@@ -90,7 +92,8 @@ void Relay::keep_watch() {
     };
   };
   loop::EventLoop& loop = supervisor_.services().loop;
-  set_busy(Clock::now() - last_active_ < supervisor_.services().settings.spin);
+  set_busy(Clock::now() - last_active_ <
+           (batches_->in_flight() ? supervisor_.services().settings.spin : linger_.time()));
   if (!busy_) {
     // With a full backlog, on_written() comes first.
     if (!batches_->in_flight() || stream_.backlog() >= kMaxBacklog) return;

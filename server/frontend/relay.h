@@ -4,6 +4,7 @@
 // spinning.
 #pragma once
 
+#include "common/linger.h"
 #include "server/frontend/remote_batches.h"
 #include "server/supervisor/supervisor.h"
 
@@ -48,6 +49,7 @@ class Relay final : public supervisor::Peer {
   supervisor::Identity identity_;
   Stream& stream_;
   loop::Timer hello_timer_;
+  Linger linger_;
   supervisor::Client* client_ = nullptr;
   std::optional<RemoteBatches> batches_;
   std::optional<loop::Watch> doorbell_;

@@ -114,5 +114,11 @@ TEST(Linger, IsShortWhenGapsAreLongOrForeseen) {
   EXPECT_EQ(linger_after({1500us}, true), 100us);
 }
 
+TEST(Linger, KeepsATimeThatTheUserHasGiven) {
+  Linger linger(2ms, false);
+  for (int tick = 0; tick < 32; ++tick) linger.note_gap(16ms);
+  EXPECT_EQ(linger.time(), 2ms);
+}
+
 }  // namespace
 }  // namespace gantry::worker

@@ -48,17 +48,4 @@ std::optional<Window> Rhythm::next(TimePoint now) const {
   return std::nullopt;
 }
 
-// One short gap among the latest is taken for chance.
-void Linger::note_long_gap(Duration gap) {
-  gaps_[noted_++ % gaps_.size()] = gap;
-  int bridged = 0;
-  Duration widest{};
-  for (const Duration each : gaps_) {
-    if (each > longest_) continue;
-    ++bridged;
-    widest = std::max(widest, each);
-  }
-  time_ = std::min(bridged > 1 ? 2 * widest : kShortest, longest_);
-}
-
 }  // namespace gantry::worker

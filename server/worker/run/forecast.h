@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/clock.h"
+#include "common/linger.h"
 
 namespace gantry::worker {
 
@@ -39,29 +40,6 @@ class Rhythm {
   TimePoint last_burst_{};
   Duration period_{};  // It is zero if there is no rhythm.
   Duration jitter_{};
-};
-
-// Learns how long it pays to go on spinning once all work has ended. The Dispatcher owns it.
-class Linger {
- public:
-  // It starts at `longest`, which it never exceeds.
-  explicit Linger(Duration longest) : longest_(longest), time_(longest) { gaps_.fill(longest); }
-
-  Duration time() const { return time_; }
-  // Notes that a request came so long after all work had ended, and whether a Rhythm had foreseen it.
-  void note_gap(Duration gap, bool foreseen) {
-    if (gap > kShortest) note_long_gap(foreseen ? Duration::max() : gap);
-  }
-
- private:
-  static constexpr Duration kShortest = std::chrono::microseconds(100);
-
-  void note_long_gap(Duration gap);
-
-  Duration longest_;
-  Duration time_;
-  std::array<Duration, 16> gaps_{};
-  std::size_t noted_ = 0;
 };
 
 }  // namespace gantry::worker
