@@ -27,15 +27,17 @@ class BatchWriter {
     return position;
   }
 
-  // Writes the argument as two whole words: setting the fields one by one stalls the CPU on reading back what
-  // it has just stored.
   void set_arg(std::size_t position, std::size_t index, std::uint64_t value, ArgKind kind,
                std::uint64_t buffer) {
+    set_arg(args(position)[index], value, kind, buffer);
+  }
+  // Writes the argument as two whole words: setting the fields one by one stalls the CPU on reading back what
+  // it has just stored.
+  static void set_arg(Argument& argument, std::uint64_t value, ArgKind kind, std::uint64_t buffer) {
     static_assert(std::endian::native == std::endian::little);
     const std::uint64_t tag = static_cast<std::uint64_t>(kind) | buffer << (64 - kHandleBits);
-    auto* argument = reinterpret_cast<std::byte*>(args(position) + index);
-    std::memcpy(argument, &value, sizeof value);
-    std::memcpy(argument + sizeof value, &tag, sizeof tag);
+    argument.value = value;
+    std::memcpy(reinterpret_cast<std::byte*>(&argument) + sizeof value, &tag, sizeof tag);
   }
 
   // The launch at `position` must be the last item.
@@ -80,6 +82,11 @@ class BatchWriter {
     auto* item =
         new (grow(sizeof(AddressesItem) + count * sizeof(Place))) AddressesItem{.count = count, .to = to};
     return {reinterpret_cast<Place*>(item + 1), count};
+  }
+
+  // Whether add_launch() can do without allocating.
+  bool has_room_for_launch(std::size_t arg_count) const {
+    return size_ + sizeof(LaunchItem) + arg_count * sizeof(Argument) <= bytes_.size();
   }
 
   std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }

@@ -15,9 +15,10 @@ __global__ void copy_bytes(char* to, const char* from, int size) {
   cudaGridDependencySynchronize();
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
   const int words = size / 16;
+  const char last = thread < size % 16 ? from[16 * words + thread] : 0;
   for (int i = thread; i < words; i += gridDim.x * blockDim.x)
     reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
-  if (thread < size % 16) to[16 * words + thread] = from[16 * words + thread];
+  if (thread < size % 16) to[16 * words + thread] = last;
 })";
 
 void describe(const KernelSpec& spec, v1::KernelDefinition& kernel) {

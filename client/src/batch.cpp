@@ -137,13 +137,34 @@ detail::BatchState& Batch::state() {
   return *state_;
 }
 
-Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) { return add_launch(kernel, args, 0); }
+// Most launches take only buffers and numbers, have no mistake, and fit the memory that the batch has. This
+// encodes those without a call, and leaves the others to add_launch().
+Launch Batch::launch(const Kernel& kernel, std::span<const Arg> args) {
+  detail::BatchState* batch = state_.get();
+  const detail::KernelState* site = detail::Access::state(kernel).get();
+  if (batch == nullptr || site == nullptr || args.size() > kMaxParams ||
+      !batch->writer.has_room_for_launch(args.size())) [[unlikely]]
+    return add_launch(kernel, args, 0);
+  const std::size_t position = batch->writer.add_launch(site->handle, args.size());
+  wire::Argument* next = batch->writer.args(position);
+  bool plain = true;
+  for (const Arg& arg : args) {
+    plain &= arg.kind_ < Arg::Kind::kBytes;
+    wire::BatchWriter::set_arg(*next++, arg.value_, static_cast<wire::ArgKind>(arg.kind_), arg.source_);
+  }
+  for (const auto& [i, pointee] : site->pointees)
+    plain &= i >= args.size() || args[i].element_.value_or(pointee) == pointee;
+  if (plain) [[likely]]
+    return {*batch, site, position, batch->items++};
+  batch->writer.truncate(position);
+  return add_launch(kernel, args, 0);
+}
 
 // Leaves room for that many relocations after the arguments.
-[[gnu::always_inline]] inline Launch Batch::add_launch(const Kernel& kernel, std::span<const Arg> args,
-                                                       std::size_t relocations) {
+[[gnu::noinline]] Launch Batch::add_launch(const Kernel& kernel, std::span<const Arg> args,
+                                           std::size_t relocations) {
   static_assert(static_cast<int>(Arg::Kind::kBytes) == static_cast<int>(wire::ArgKind::kBytes));
-  detail::BatchState& batch = state_ ? *state_ : state();
+  detail::BatchState& batch = state();
   const std::size_t index = batch.items++;
   const detail::KernelState* site = detail::Access::state(kernel).get();
   if (site == nullptr)

@@ -42,7 +42,7 @@ class Arg {
   template <std::floating_point T>
   Arg(T value) : Arg(Kind::kReal, std::bit_cast<std::uint64_t>(static_cast<double>(value))) {}
   Arg(std::nullptr_t) : Arg(Kind::kPointer, 0) {}
-  Arg(BufferView view)
+  Arg(const BufferView& view)
       : Arg(view.handle != 0 ? Kind::kPointer : Kind::kEmptyBuffer, view.offset, view.handle, view.element) {}
   Arg(const UntypedBuffer& buffer) : Arg(BufferView(buffer)) {}
   // The tensor must live until Batch::launch() has copied it.

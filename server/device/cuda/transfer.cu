@@ -4,17 +4,21 @@
 
 namespace {
 
-// Moves the middle in words, and the ends in bytes. read(Word{}, offset) gives the contents at an offset.
+// Moves the middle in words, and the ends in bytes. read(Word{}, offset) gives the contents at an offset. A
+// read of host memory takes a microsecond, so the ends are read before anything is stored, and all wait at
+// once.
 template <typename Word, typename Read>
 __device__ void move(char* to, std::uint64_t size, Read read) {
   const std::uint64_t thread = blockIdx.x * blockDim.x + threadIdx.x;
   const std::uint64_t stride = sizeof(Word) * gridDim.x * blockDim.x;
   const std::uint64_t head = min(size, -reinterpret_cast<std::uint64_t>(to) % sizeof(Word));
   const std::uint64_t tail = size - (size - head) % sizeof(Word);
+  const char of_head = thread < head ? read(char{}, thread) : 0;
+  const char of_tail = thread < size - tail ? read(char{}, tail + thread) : 0;
   for (std::uint64_t at = head + thread * sizeof(Word); at < tail; at += stride)
     *reinterpret_cast<Word*>(to + at) = read(Word{}, at);
-  if (thread < head) to[thread] = read(char{}, thread);
-  if (thread < size - tail) to[tail + thread] = read(char{}, tail + thread);
+  if (thread < head) to[thread] = of_head;
+  if (thread < size - tail) to[tail + thread] = of_tail;
 }
 
 struct Memory {
