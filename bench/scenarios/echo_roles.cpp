@@ -6,6 +6,7 @@
 
 #include "bench/peer.h"
 #include "bench/scenarios/scenarios.h"
+#include "common/grpc_library.h"
 #include "gantry/v1/service.grpc.pb.h"
 
 namespace gantry::bench {
@@ -82,6 +83,7 @@ Status time_round_trips(RoleArguments arguments,
 }  // namespace
 
 Status play_echo_server(RoleArguments arguments) {
+  start_grpc_library();
   const bool spins = arguments[0] == "spinning";
   BlockingEcho blocking;
   v1::GantryService::AsyncService spinning;
@@ -98,6 +100,7 @@ Status play_echo_server(RoleArguments arguments) {
 }
 
 Status play_echo_client(RoleArguments arguments) {
+  start_grpc_library();
   grpc::ChannelArguments settings;
   settings.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   const auto stub = v1::GantryService::NewStub(

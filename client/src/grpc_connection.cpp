@@ -1,7 +1,6 @@
 #include "client/src/grpc_connection.h"
 
 #include <fcntl.h>
-#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
 #include <sys/eventfd.h>
@@ -15,6 +14,7 @@
 #include "client/src/daemon_search.h"
 #include "client/src/forks.h"
 #include "common/endpoint.h"
+#include "common/grpc_library.h"
 #include "common/tls_keys.h"
 #include "common/unix_socket.h"
 
@@ -28,8 +28,7 @@ Status check_spare_descriptors(std::size_t count) {
   return {};
 }
 
-// Starts gRPC once, and never stops it: it would shut down with its last channel, and can then wait many
-// seconds for a polling thread.
+// Starts gRPC, unless this process has done so.
 Status start_grpc() {
   static const HomeProcess first_user;
   // A child shares gRPC's epoll descriptor with its parent, which would crash on the child's events.
@@ -46,7 +45,7 @@ Status start_grpc() {
   if (started) return {};
   // gRPC aborts the process if it cannot have a few descriptors for itself.
   GANTRY_TRY(check_spare_descriptors(8));
-  grpc_init();
+  start_grpc_library();
   started = true;
   return {};
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <grpc/grpc.h>
 #include <grpc/grpc_security_constants.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
@@ -11,6 +10,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include "common/grpc_library.h"
 #include "common/text.h"
 #include "server/frontend/grpc_health.h"
 #include "server/frontend/grpc_service.h"
@@ -162,8 +162,7 @@ GrpcServer::GrpcServer(supervisor::Supervisor& supervisor, supervisor::Monitor& 
       monitor_(monitor),
       pump_(std::make_unique<CallPump>(supervisor.services().loop, supervisor.services().settings.spin,
                                        !supervisor.services().settings.spin_is_given)) {
-  // This is never undone: after large writes, shutting gRPC down waits up to 10 s for a polling thread.
-  grpc_init();
+  start_grpc_library();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
