@@ -19,7 +19,7 @@ Result<Response> call(const ConnectOptions& options,
   if (!std::is_same_v<Request, v1::ReloadRequest>)
     context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
   Response response;
-  GANTRY_TRY(connection->translate((*connection->stub.*method)(&context, request, &response)));
+  GANTRY_TRY(connection->translate((Stub(connection->channel).*method)(&context, request, &response)));
   return response;
 }
 
@@ -31,7 +31,8 @@ Status call(const ConnectOptions& options,
   const auto connection = dial(options);
   GANTRY_TRY(connection);
   grpc::ClientContext context;
-  const auto responses = (*connection->stub.*method)(&context, request);
+  Stub stub(connection->channel);
+  const auto responses = (stub.*method)(&context, request);
   for (Response response; responses->Read(&response);) on_response(response);
   return connection->translate(responses->Finish());
 }

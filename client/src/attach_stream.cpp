@@ -3,6 +3,7 @@
 // requests go out, pings are answered and the descriptor becomes readable.
 #include "client/src/attach_stream.h"
 
+#include <grpcpp/generic/generic_stub.h>
 #include <sys/eventfd.h>
 
 #include <deque>
@@ -12,6 +13,7 @@
 #include "client/src/grpc_connection.h"
 #include "common/claim.h"
 #include "common/descriptor.h"
+#include "common/slice_writer.h"
 
 namespace gantry::detail {
 namespace {
@@ -19,12 +21,16 @@ namespace {
 // How long the client keeps the call to itself after it last used it.
 constexpr Duration kClaimTime = std::chrono::milliseconds(2);
 
+// The generated stub would copy each request's bytes once more.
+using AttachStub = grpc::TemplatedGenericStub<grpc::ByteBuffer, v1::AttachResponse>;
+constexpr const char* kAttachMethod = "/gantry.v1.GantryService/Attach";
+
 class GrpcStream final : public AttachStream {
  public:
   GrpcStream(Connection connection, Descriptor event)
       : connection_(std::move(connection)),
         event_(std::move(event)),
-        call_(connection_.stub->PrepareAsyncAttach(&context_, &queue_)) {
+        call_(AttachStub(connection_.channel).PrepareCall(&context_, kAttachMethod, &queue_)) {
     call_->StartCall(&writing_);
     stand_in_ = std::thread([this] { stand_in(); });
   }
@@ -38,11 +44,11 @@ class GrpcStream final : public AttachStream {
     }
   }
 
-  void write(v1::AttachRequest request) override {
+  void write(const std::shared_ptr<const v1::AttachRequest>& request) override {
     const std::lock_guard lock(mutex_);
     if (closed_) return;
     if (!asleep_) claim_.extend(kClaimTime);
-    outbox_.push_back(std::move(request));
+    outbox_.push_back(SliceWriter::encode(request));
     while (writing_ && take_event()) {
     }
     proceed();
@@ -153,12 +159,12 @@ class GrpcStream final : public AttachStream {
   Descriptor event_;
   grpc::ClientContext context_;
   grpc::CompletionQueue queue_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::AttachRequest, v1::AttachResponse>> call_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<grpc::ByteBuffer, v1::AttachResponse>> call_;
 
   std::mutex mutex_;
   v1::AttachResponse incoming_;
   grpc::Status status_;
-  std::deque<v1::AttachRequest> outbox_;
+  std::deque<grpc::ByteBuffer> outbox_;
   std::deque<v1::AttachResponse> inbox_;
   // Each is true while its operation is under way, and its address is that operation's tag.
   bool writing_ = true;  // Starting the call counts as one.

@@ -16,8 +16,11 @@ class AttachStream {
   static Result<std::unique_ptr<AttachStream>> open(const ConnectOptions& options);
   virtual ~AttachStream() = default;
 
-  // Queues the request, and returns at once.
-  virtual void write(v1::AttachRequest request) = 0;
+  // Queues the request, and returns at once. The stream shares it, so it must not change any more.
+  virtual void write(const std::shared_ptr<const v1::AttachRequest>& request) = 0;
+  void write(v1::AttachRequest request) {
+    write(std::make_shared<const v1::AttachRequest>(std::move(request)));
+  }
   // Gives the next response, if one has arrived. After the last, it gives the reason why the call ended.
   virtual Result<std::optional<v1::AttachResponse>> read() = 0;
 

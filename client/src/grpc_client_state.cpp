@@ -62,8 +62,8 @@ class GrpcClientState final : public ClientState {
   }
 
   Status send(std::span<const std::byte> items, std::uint32_t flags, TimePoint deadline) override {
-    v1::AttachRequest request;
-    v1::Submit& submit = *request.mutable_submit();
+    const auto request = std::make_shared<v1::AttachRequest>();
+    v1::Submit& submit = *request->mutable_submit();
     submit.set_report((flags & wire::kReport) != 0);
     submit.set_specialize((flags & wire::kSpecialize) != 0);
     submit.set_safe_to_retry((flags & wire::kSafeToRetry) != 0);
@@ -79,7 +79,8 @@ class GrpcClientState final : public ClientState {
     GANTRY_TRY(connection());
     kept_.pack(items, submit);
     if (deadline != TimePoint::max()) submit.set_start_within_us(microseconds_until(deadline));
-    stream_->write(std::move(request));
+    stream_->write(request);
+    mirror_.note_sent(submit);
     return {};
   }
 
@@ -112,6 +113,7 @@ class GrpcClientState final : public ClientState {
     std::size_t total = 0;
     for (const v1::Chunk& input : submit.inputs()) total += input.data().size();
     if (total <= kMaxInlineBytes) return {};
+    mirror_.note_sent(submit);
     for (const v1::Chunk& input : submit.inputs())
       GANTRY_TRY(write(input.buffer(), input.offset(), bytes_of(input.data())));
     submit.clear_inputs();

@@ -69,7 +69,7 @@ Result<Connection> dial_path(const std::string& path) {
   auto closed_in_children = close_in_children(socket->get());
   const auto channel =
       grpc::CreateCustomInsecureChannelFromFd("localhost", socket->release(), channel_arguments());
-  return Connection{path, v1::GantryService::NewStub(channel), false, std::move(closed_in_children)};
+  return Connection{path, channel, false, std::move(closed_in_children)};
 }
 
 // "unix:PATH" is a URI to gRPC, so the path may follow "//" and have bytes written as %XX.
@@ -96,7 +96,7 @@ Connection dial_tcp(const ConnectOptions& options, const std::string& target,
   // gRPC's name for the time that connecting may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 2 * ms);
   const auto channel = grpc::CreateCustomChannel(target, credentials, arguments);
-  return {options.address, v1::GantryService::NewStub(channel), true};
+  return {options.address, channel, true};
 }
 
 Result<Connection> dial_plaintext(const ConnectOptions& options) {

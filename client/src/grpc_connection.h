@@ -1,6 +1,8 @@
 // A gRPC channel to the daemon, over its Unix socket or TCP.
 #pragma once
 
+#include <grpcpp/channel.h>
+
 #include "common/errors.h"
 #include "gantry/client.h"
 #include "gantry/v1/service.grpc.pb.h"
@@ -12,7 +14,7 @@ using Stub = v1::GantryService::Stub;
 // Whoever dials owns the connection. `place` names the daemon in messages.
 struct Connection {
   std::string place;
-  std::unique_ptr<Stub> stub;
+  std::shared_ptr<grpc::Channel> channel;
   bool tcp = false;
   std::shared_ptr<void> closed_in_children{};  // Set only for a Unix socket; see forks.h.
 

@@ -16,6 +16,7 @@ constexpr std::uint64_t kBlock = 256;
 
 void HostMirror::add(std::uint64_t handle, std::span<std::byte> memory) {
   buffers_[handle] = {memory, std::vector<std::byte>(memory.size())};
+  filter_ |= std::uint64_t{1} << handle % 64;
 }
 
 std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t done) {
@@ -23,7 +24,9 @@ std::uint64_t HostMirror::scan(std::span<const std::byte> items, std::uint64_t d
   if (buffers_.empty()) return 0;
   for_each_use(
       items, [](std::uint64_t /*kernel*/) {},
-      [this](wire::Place place, std::uint64_t size, Touch touch) { note(place, size, touch); });
+      [this](wire::Place place, std::uint64_t size, Touch touch) {
+        if ((filter_ >> place.buffer % 64 & 1) != 0) note(place, size, touch);
+      });
   merge_uses();
   std::uint64_t must_be_done = 0;
   for (const Use& use : uses_) {
@@ -92,7 +95,6 @@ void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
       input.set_buffer(use.handle);
       input.set_offset(begin);
       input.set_data(buffer.memory.data() + begin, end - begin);
-      copy_span(bytes_of(input.data()), buffer.shadow.data() + begin);
     }
     if (use.touch == Touch::kRead) continue;
     v1::Range& output = *submit.add_outputs();
@@ -104,6 +106,11 @@ void HostMirror::attach(v1::Submit& submit, std::uint64_t number) {
     buffer.awaited_batch = number;
     buffer.awaited_touch = std::max(buffer.awaited_touch, use.touch);
   }
+}
+
+void HostMirror::note_sent(const v1::Submit& submit) {
+  for (const v1::Chunk& input : submit.inputs())
+    copy_span(bytes_of(input.data()), buffers_.at(input.buffer()).shadow.data() + input.offset());
 }
 
 void HostMirror::apply(const v1::Chunk& output) {

@@ -28,6 +28,9 @@ class HostMirror {
   std::uint64_t scan(std::span<const std::byte> items, std::uint64_t done);
   // Sets the inputs and outputs of the batch last scanned, which will have this number.
   void attach(v1::Submit& submit, std::uint64_t number);
+  // Takes the inputs that attach() has set into the shadows. It can wait until they are on their way, but
+  // must come before any other call.
+  void note_sent(const v1::Submit& submit);
   // Takes bytes that have come back with a batch into the shadow and the program's copy.
   void apply(const v1::Chunk& output);
 
@@ -62,6 +65,8 @@ class HostMirror {
   static Span changed(const Use& use);
 
   std::unordered_map<std::uint64_t, Buffer> buffers_;
+  // Has bit h % 64 set for each handle h that has been added, which rules out most device buffers at once.
+  std::uint64_t filter_ = 0;
   std::vector<Use> uses_;
 };
 

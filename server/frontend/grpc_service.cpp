@@ -1,16 +1,14 @@
 #include "server/frontend/grpc_service.h"
 
+#include "common/slice_writer.h"
 #include "server/frontend/relay.h"
 #include "server/frontend/warmer.h"
 
 namespace gantry::frontend {
 namespace {
 
-using Methods = v1::GantryService::AsyncService;
-
 class AttachCall final
-    : public StreamCall<v1::AttachResponse,
-                        grpc::ServerAsyncReaderWriter<v1::AttachResponse, v1::AttachRequest>>,
+    : public StreamCall<grpc::ByteBuffer, grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>>,
       Relay::Stream {
  public:
   explicit AttachCall(Service& service) : service_(service) {
@@ -30,18 +28,22 @@ class AttachCall final
     if (ended()) return;
     responder_.Read(&incoming_, begin(read_, [this](bool ok) {
       service_.pump.note_request();
-      if (relay_) ok ? relay_->on_request(std::move(incoming_)) : relay_->on_last_request();
+      if (!relay_) return;
+      v1::AttachRequest request;
+      const bool whole =
+          ok && grpc::SerializationTraits<v1::AttachRequest>::Deserialize(&incoming_, &request).ok();
+      whole ? relay_->on_request(std::move(request)) : relay_->on_last_request();
     }));
   }
   void write(v1::AttachResponse response) override {
-    send(std::move(response));
+    send(SliceWriter::encode(std::make_shared<v1::AttachResponse>(std::move(response))));
     service_.pump.note_response();
   }
   std::size_t backlog() const override { return unsent(); }
   void finish(const Status& status) override { end(status); }
 
   Service& service_;
-  v1::AttachRequest incoming_;
+  grpc::ByteBuffer incoming_;
   Operation read_;
   std::optional<Relay> relay_;
 };

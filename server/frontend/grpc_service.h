@@ -12,6 +12,9 @@ namespace gantry::frontend {
 // Gives the identity behind a call.
 using Identify = std::function<supervisor::Identity(const grpc::ServerContext&)>;
 
+// Attach's messages pass through gRPC as bytes, which spares a copy of each response.
+using Methods = v1::GantryService::WithRawMethod_Attach<v1::GantryService::AsyncService>;
+
 // What the calls of one server share. The GrpcServer owns it, it outlives its calls, and only the event
 // loop's thread uses it.
 struct Service {
@@ -23,7 +26,7 @@ struct Service {
   CallPump& pump;
   grpc::ServerCompletionQueue& queue;
   Identify identify;
-  v1::GantryService::AsyncService methods{};
+  Methods methods{};
   supervisor::Inspector inspector{supervisor};
   supervisor::Reloader reloader{supervisor};
 };
