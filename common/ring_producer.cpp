@@ -19,17 +19,13 @@ constexpr std::size_t kWrapAfter = 256 << 10;
 constexpr std::size_t kWrapCallsAfter = kSlots * kCacheLine;
 static_assert(sizeof(CallItem) < kCacheLine);
 
-// A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache. This
-// gives whether any line has changed.
-bool copy_changes(std::span<const std::byte> from, std::byte* to) {
-  bool changed = false;
-  for (std::size_t at = 0; (at = first_difference(from, {to, from.size()}, at)) < from.size();) {
-    const std::size_t line = at / kCacheLine * kCacheLine;
-    at = std::min(line + kCacheLine, from.size());
-    copy_span(from.subspan(line, at - line), to + line);
-    changed = true;
-  }
-  return changed;
+// The compiler's own prefetch would only read, unless the whole build required newer CPUs.
+void prefetch_to_write(const std::byte* line) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
 }
 
 // Gives the offset for a batch when the ring is empty. Batches that take turns each keep a place of their
@@ -74,6 +70,23 @@ std::optional<std::size_t> RingProducer::find_room(std::size_t size, std::uint64
   const bool fits = head_ + size <= (wrapped ? tail : sizeof(RequestArea::data));
   if (!wrapped && size <= tail && (!fits || tail >= wrap_after)) return 0;
   return fits ? std::optional(head_) : std::nullopt;
+}
+
+// A batch often lands on its own last copy. Lines that are left alone stay in the consumer's cache. This
+// gives whether any line has changed.
+bool RingProducer::copy_changes(std::span<const std::byte> from, std::byte* to) {
+  changed_count_ = 0;
+  for (std::size_t at = 0; (at = first_difference(from, {to, from.size()}, at)) < from.size();) {
+    const std::size_t line = at / kCacheLine * kCacheLine;
+    at = std::min(line + kCacheLine, from.size());
+    copy_span(from.subspan(line, at - line), to + line);
+    if (changed_count_ < changed_lines_.size()) changed_lines_[changed_count_++] = to + line;
+  }
+  return changed_count_ != 0;
+}
+
+void RingProducer::reclaim_lines() {
+  while (changed_count_ != 0) prefetch_to_write(changed_lines_[--changed_count_]);
 }
 
 bool RingProducer::try_submit(std::span<const std::byte> items, std::uint32_t flags, std::uint64_t seen_abort,

@@ -62,6 +62,11 @@ class RingProducer {
   // before either method above is given a `done` that reaches the call's number.
   CallAnswer answer(std::uint64_t number) const;
 
+  // Takes the lines that the latest batch changed back from the consumer's cache, since the next batch is
+  // likely to change the same ones. It changes nothing. Call it while waiting, once the consumer has read the
+  // batch.
+  void reclaim_lines();
+
   std::uint64_t submitted() const { return submitted_; }
 
   // The number of the last batch that has ended.
@@ -92,6 +97,7 @@ class RingProducer {
   RequestArea& requests() const { return *requests_.as<RequestArea>(); }
   const ReplyArea& replies() const { return *replies_.as<const ReplyArea>(); }
   std::optional<std::size_t> find_room(std::size_t size, std::uint64_t done, std::size_t wrap_after) const;
+  bool copy_changes(std::span<const std::byte> from, std::byte* to);
   void read_reply_bytes(std::span<std::byte> bytes);
   void wake_consumer() const;
   void release_unused_rows(std::size_t needed);
@@ -104,6 +110,8 @@ class RingProducer {
   std::size_t head_ = 0;
   std::size_t last_size_ = 0;  // Of the latest batch's items.
   std::array<std::uint32_t, kSlots> offsets_{};
+  std::array<const std::byte*, 32> changed_lines_{};  // The first `changed_count_` are for reclaim_lines().
+  std::size_t changed_count_ = 0;
   struct PlacedCall {
     std::uint64_t number;
     CallItem item;

@@ -101,11 +101,14 @@ class ShmClientState final : public ClientState {
     const TimePoint began = Clock::now();
     // A sleeper on the futex does not notice a daemon that dies, so it wakes this often to look.
     constexpr Duration kNap = std::chrono::milliseconds(100);
+    // A worker that is awake has read a batch by this time.
+    constexpr Duration kTakenAfter = std::chrono::microseconds(10);
     TimePoint nap_end = began + kNap;
     for (TimePoint now = began;; now = Clock::now()) {
       const std::uint32_t busy = busy_clients();
       const bool spins = now < deadline && patience().spins(now - began, busy);
       if (spins) {
+        if (now - began > kTakenAfter) ring_->reclaim_lines();
         relax();
       } else if (now >= deadline || !(is_call(number) || patience().in_a_crowd(busy))) {
         if (!sleep_on_doorbell(number, now, deadline)) return;
