@@ -82,6 +82,7 @@ class GrpcStream final : public AttachStream {
   }
 
   int descriptor() const override { return event_.get(); }
+  bool is_local() const override { return !connection_.tcp; }
 
  private:
   struct Event {

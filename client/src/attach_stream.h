@@ -27,6 +27,8 @@ class AttachStream {
   // Makes the descriptor readable when read() next has something; call read() again before sleeping.
   virtual void announce_sleep() = 0;
   virtual int descriptor() const = 0;
+  // Whether the call is on a Unix socket.
+  virtual bool is_local() const = 0;
 };
 
 }  // namespace gantry::detail

@@ -12,6 +12,13 @@ namespace {
 // Larger inputs go ahead of their batch, in requests of their own.
 constexpr std::size_t kMaxInlineBytes = 1 << 20;
 
+// During a long wait the CPUs forget gRPC's code, and the round trip then takes twice as long. So a
+// *rehearsal* goes the same way shortly before the wait should end. It is an empty request, which any daemon
+// refuses at once.
+constexpr std::uint64_t kRehearsalId = 1;  // All other requests have 0.
+constexpr Duration kRehearseAhead = std::chrono::microseconds(110);
+constexpr Duration kShortestRehearsedWait = std::chrono::microseconds(180);
+
 BatchReport report_in(const v1::Finished& finished) {
   BatchReport report{.replayed = finished.replayed()};
   for (const v1::LaunchReport& launch : finished.launches()) {
@@ -123,17 +130,28 @@ class GrpcClientState final : public ClientState {
   void advance(std::uint64_t number, TimePoint deadline) override {
     if (done() >= number) return;
     const TimePoint began = Clock::now();
-    receive_until([&] { return done() >= number; }, deadline);
-    if (done() >= number) patience().note_wait(Clock::now() - began);
+    // A rehearsal would take the daemon's time from other clients.
+    const bool rehearses =
+        last_wait_ >= kShortestRehearsedWait && busy_clients_ <= 1 && stream_ && stream_->is_local();
+    receive_until([&] { return done() >= number; }, deadline,
+                  rehearses ? began + last_wait_ - kRehearseAhead : TimePoint::max());
+    if (done() < number) return;
+    last_wait_ = Clock::now() - began;
+    patience().note_wait(last_wait_);
   }
 
+  // It rehearses only if it is still spinning at that time.
   template <typename Condition>
-  void receive_until(Condition satisfied, TimePoint deadline) {
+  void receive_until(Condition satisfied, TimePoint deadline, TimePoint rehearse_at = TimePoint::max()) {
     const TimePoint began = Clock::now();
     while (!satisfied() && connection().ok()) {
       if (receive()) continue;
       const TimePoint now = Clock::now();
       if (now < deadline && patience().spins(now - began, busy_clients_)) {
+        if (now >= rehearse_at) {
+          rehearse_at = TimePoint::max();
+          rehearse();
+        }
         relax();
         continue;
       }
@@ -145,6 +163,12 @@ class GrpcClientState final : public ClientState {
     }
   }
 
+  void rehearse() {
+    v1::AttachRequest request;
+    request.set_id(kRehearsalId);
+    stream_->write(std::move(request));
+  }
+
   // False if nothing has happened.
   bool receive() {
     auto next = stream_->read();
@@ -153,7 +177,7 @@ class GrpcClientState final : public ClientState {
     if (!*next) return false;
     v1::AttachResponse& response = **next;
     if (!response.has_finished()) {
-      answer_ = std::move(response);
+      if (response.id() != kRehearsalId) answer_ = std::move(response);
       return true;
     }
     const v1::Finished& finished = response.finished();
@@ -201,6 +225,7 @@ class GrpcClientState final : public ClientState {
   // The inputs and outputs of the calls in flight: by slot, and in all.
   std::array<std::uint32_t, wire::kSlots> call_bytes_{};
   std::size_t bytes_in_flight_ = 0;
+  Duration last_wait_{};            // For a batch or a call.
   std::uint32_t busy_clients_ = 0;  // As of the last response.
 };
 

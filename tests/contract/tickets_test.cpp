@@ -84,6 +84,23 @@ TEST_P(Tickets, SidesThatSpinAndSleepInTurnLoseNothing) {
   EXPECT_TRUE(eventually([&] { return std::cmp_equal(status().batches(), sent); }));
 }
 
+// A gRPC client rehearses by its last wait. That is here longer, shorter and the same in turn, so the
+// rehearsal's response comes before the batch's, after it, or not at all.
+TEST_P(Tickets, ASpinningClientsRequestsGetTheirOwnAnswersAfterLongWaits) {
+  ConnectOptions spinning = options();
+  spinning.spin = 1s;
+  Client client = must(gantry::connect(spinning));
+  const Kernel nap = must(client.kernel(nap_spec()));
+  const Kernel add = must(client.kernel(add_spec()));
+  const auto x = must(client.buffer<int>(1));
+  for (int round = 1; round <= 20; ++round) {
+    Batch batch = batch_of(nap, 1 + round / 2 % 2);
+    batch.launch(add, x, 1, 1);
+    ASSERT_OK(client.submit(batch).wait());
+    ASSERT_THAT(contents(client, x), ElementsAre(round));
+  }
+}
+
 TEST_P(Tickets, ADescriptorWakesAnEventLoop) {
   Client client = connect();
   const Kernel nap = must(client.kernel(nap_spec()));
