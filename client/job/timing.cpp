@@ -47,7 +47,8 @@ Result<std::vector<ItemProfile>> time_items(Client& client, const Batch& batch, 
   std::vector<ItemProfile> items;
   std::vector<std::vector<nanoseconds>> times;
   for (std::uint32_t run = 0; run <= runs; ++run) {
-    Ticket ticket = client.submit(batch, {.profile = true});
+    // Without a report, the library shows the batch's warnings, and once is enough.
+    Ticket ticket = client.submit(batch, {.report = run != 0, .profile = true});
     GANTRY_TRY(ticket.wait());
     const std::vector<ItemProfile>& profile = ticket.report().profile;
     if (run == 0) {

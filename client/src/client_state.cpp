@@ -305,7 +305,8 @@ std::optional<Outcome> ClientState::await(std::uint64_t ticket, TimePoint deadli
 void ClientState::abandon(std::uint64_t ticket) {
   if (inherited()) return;
   const Turn turn(*this);
-  outcomes_.erase(ticket);
+  if (const auto unread = outcomes_.extract(ticket); unread && options_.check)
+    findings_.show_unread(unread.mapped().status);
   findings_.drop(ticket);
   if (const std::uint64_t number = number_of(ticket); number > done_) abandoned_.set(number % wire::kSlots);
 }
@@ -325,7 +326,12 @@ bool ClientState::drain_by(TimePoint deadline) {
 void ClientState::record(std::uint64_t number, Outcome outcome) {
   outcome.of_call = is_call(number);
   if (outcome.of_call && outcome.status.code() == Code::kNotFound) ++models_missed_;
-  if (abandoned_.test(number % wire::kSlots)) return;
+  const bool abandoned = abandoned_.test(number % wire::kSlots);
+  if (options_.check) [[unlikely]] {
+    findings_.show_arrived(outcome.status);
+    if (abandoned) findings_.show_unread(outcome.status);
+  }
+  if (abandoned) return;
   const std::uint64_t ticket = earlier_batches_ + number;
   if (spare_outcome_) {
     spare_outcome_.key() = ticket;

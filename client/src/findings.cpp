@@ -7,6 +7,10 @@
 namespace gantry::detail {
 namespace {
 
+void show_failure(const Status& outcome) {
+  if (!outcome.ok()) std::fprintf(stderr, "gantry: %s\n", outcome.to_string().c_str());
+}
+
 std::vector<ItemProfile> profile_in(const v1::Findings& found) {
   std::vector<ItemProfile> profile;
   for (const v1::ItemProfile& item : found.items()) {
@@ -42,6 +46,14 @@ void Findings::show(const v1::Findings& found, bool reported) const {
   std::string text = found.printed();
   for (const std::string& warning : found.warnings()) text += "gantry: " + warning + '\n';
   std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+void Findings::show_arrived(const Status& outcome) const {
+  if (always_shows_) show_failure(outcome);
+}
+
+void Findings::show_unread(const Status& outcome) const {
+  if (!always_shows_) show_failure(outcome);
 }
 
 void Findings::hand_over(std::uint64_t ticket, BatchReport& report) {

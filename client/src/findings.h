@@ -5,6 +5,7 @@
 #include <map>
 
 #include "gantry/launch.h"
+#include "gantry/status.h"
 #include "gantry/v1/batch.pb.h"
 
 namespace gantry::detail {
@@ -18,6 +19,10 @@ class Findings {
   // Writes what kernels printed, and the warnings, to standard error, unless the program will get them in a
   // report that it has asked for.
   void show(const v1::Findings& found, bool reported) const;
+  // These two write a checked client's failure to standard error, once, if the program may not see it. The
+  // first is called when the failure comes, and the second if its ticket is or has been dropped unread.
+  void show_arrived(const Status& outcome) const;
+  void show_unread(const Status& outcome) const;
 
   bool empty() const { return kept_.empty(); }
   // A batch that is run again after a fault has findings of each run, and they add up.

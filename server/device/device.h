@@ -15,6 +15,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -143,6 +144,12 @@ using Signals = std::array<std::atomic<std::uint64_t>, 2>;
 // When streams compete, a device may start the blocks of a high one first.
 enum class Priority : std::uint8_t { kNormal, kHigh };
 
+struct FaultedLaunch {
+  // How many launches the stream had run before this one since it last stored signal 0.
+  std::size_t index = 0;
+  std::thread::id thread{};  // The one that ran it.
+};
+
 // A queue of work that runs in order, concurrently with other streams. Operations are copied when queued.
 class Stream {
  public:
@@ -159,7 +166,7 @@ class Stream {
   // Blocks until all that is queued is done, and all that its kernels print has been written to stdout.
   virtual Status wait() { return {Code::kUnimplemented, "this device cannot wait for a stream"}; }
   // Runs the operations, none of which may have PDL, blocks as wait() does, and gives the time of each on the
-  // device. Without `as_graph`, the gaps between launches count too. One thread of a process calls it.
+  // device. Without `as_graph`, the gaps between launches count too.
   virtual Result<std::vector<std::chrono::nanoseconds>> run_timed(std::span<const Op> /*ops*/,
                                                                   bool /*as_graph*/) {
     return Status(Code::kUnimplemented, "this device has no clock");
@@ -167,9 +174,8 @@ class Stream {
   // An error here means that the device is lost to this process. Any thread may call this method and the
   // next.
   virtual Status health() = 0;
-  // If the device knows that it was lost to a launch of this stream, gives how many launches the stream had
-  // run before that one since it last stored signal 0. A GPU never knows.
-  virtual std::optional<std::size_t> faulted_launch() const { return std::nullopt; }
+  // Gives the launch of this stream that has lost the device, if the device knows it. A GPU never does.
+  virtual std::optional<FaultedLaunch> faulted_launch() const { return std::nullopt; }
   // This is the last call on a stream, once its work is done. It gives back what it can without the stall
   // that destruction may be.
   virtual void close() {}
@@ -194,7 +200,7 @@ class Device {
   virtual Status zero(Address address, std::uint64_t size) = 0;
   virtual Status write(Address address, std::span<const std::byte> bytes) = 0;
   virtual Status read(Address address, std::span<std::byte> bytes) = 0;
-  // Gives the digest of each region, in the same way. One thread of a process calls it, and its first call
+  // Gives the digest of each region, in the same way. One thread at a time calls it, and its first call
   // may stall the device.
   virtual Result<std::vector<std::uint64_t>> digest(std::span<const Region> /*regions*/) {
     return Status(Code::kUnimplemented, "this device cannot sum memory");

@@ -113,8 +113,13 @@ void Worker::report_fault() {
   for (const auto& [client, lane] : dispatcher_.lanes()) {
     if (auto batch = lane->running_at_fault()) running.push_back(std::move(*batch));
   }
+  // On the host device, another kernel's assert may fail just after the fault.
+  std::optional<std::thread::id> crashed;
+  for (const RunningBatch& batch : running) {
+    if (batch.faulted_launch) crashed = batch.faulted_launch->thread;
+  }
   protocol::FromWorker news;
-  *news.mutable_diagnosis() = diagnose(running, console::first_assertion(), cache_.ready_variants());
+  *news.mutable_diagnosis() = diagnose(running, console::first_assertion(crashed), cache_.ready_variants());
   link_.send(std::move(news));
 }
 

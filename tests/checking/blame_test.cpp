@@ -69,6 +69,21 @@ TEST_P(Blame, ATrapBesideOtherWorkIsPlacedAsFarAsTheDeviceAllows) {
                     Not(HasSubstr("trap"))));
 }
 
+TEST_P(Blame, TwoFaultsAtOnceDoNotMixTheirTexts) {
+  Client first = connect();
+  Client second = connect();
+  const Kernel trap = must(first.kernel(trap_spec()));
+  const Kernel insist = must(second.kernel(insist_spec()));
+  launch(first, trap, false);
+  launch(second, insist, 1);
+  for (int round = 0; round < (on_gpu() ? 1 : 5); ++round) {
+    Ticket trapped = first.submit(batch_of(trap, true));
+    Ticket asserted = second.submit(batch_of(insist, 5));
+    EXPECT_THAT(abort_message(std::move(trapped)), Not(HasSubstr("n < 3")));
+    EXPECT_THAT(abort_message(std::move(asserted)), Not(HasSubstr("trap")));
+  }
+}
+
 TEST_P(Blame, TheHostDeviceNamesTheItemOfAnyCrash) {
   if (on_gpu()) GTEST_SKIP() << "these kernels are for the CPU";
   Client client = connect();

@@ -252,6 +252,35 @@ TEST_P(Checking, ManyBatchesThatPrintMuchAllEndWithTheStartOfTheirText) {
   }
 }
 
+TEST_P(Checking, AFailureWhoseTicketIsDroppedGoesToStandardError) {
+  Client client = connect_checked(options());
+  const Kernel poke = must(client.kernel(poke_spec()));
+  const auto x = must(client.buffer<char>(4));
+  ::testing::internal::CaptureStderr();
+  abort_message(client.submit(batch_of(poke, x, 4, 1)));
+  client.submit(batch_of(poke, x, 5, 1));
+  {
+    const Ticket unread = client.submit(batch_of(poke, x, 0, 1));
+    abort_message(client.submit(Batch()));
+  }
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              AllOf(Not(HasSubstr("offset 4")), HasSubstr("offset 5"), HasSubstr("did not run")));
+}
+
+TEST_P(CheckingOnce, ANanThatTheProgramWritesMeanwhileIsNoItemsFault) {
+  Client client = connect_checked(options());
+  const auto on_host = must(client.host_buffer<float>(1));
+  const auto on_device = must(client.buffer<float>(1));
+  const MappedBuffer mapped = must(client.map(on_device));
+  const Gate gate(client);
+  Ticket held = client.submit(gate.batch());
+  ASSERT_TRUE(eventually([&] { return gate.entered(); }));
+  on_host.span()[0] = NAN;
+  if (!on_gpu()) *static_cast<float*>(mapped.data.get()) = NAN;
+  gate.open();
+  EXPECT_OK(held.wait());
+}
+
 TEST_P(CheckingOnce, TheEnvironmentCanAskForChecking) {
   const ConnectOptions plain = options();
   const auto connect_with = [&](const char* value) {

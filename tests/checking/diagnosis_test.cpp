@@ -86,6 +86,8 @@ TEST_F(Diagnosis, AnAssertClearsCodeThatLacksItsText) {
 
   add_batch({kernel("packed", "_Z6packedv", std::nullopt)});
   EXPECT_EQ(suspects(kFromDriver).size(), 2) << "code that does not show its texts is not cleared";
+  EXPECT_NE(last.suspects(0).assertion(), "");
+  EXPECT_EQ(last.suspects(1).assertion(), "") << "but its client is not shown what may be another's assert";
 }
 
 TEST_F(Diagnosis, AnAssertInAKernelItselfClearsTheOtherKernelsOfItsFile) {

@@ -65,6 +65,21 @@ TEST_P(Profiling, ABatchThatIsNotProfiledHasNoProfile) {
   EXPECT_TRUE(profile_of(client, Batch()).empty());
 }
 
+TEST_P(Profiling, AProfiledBatchDoesNotWaitForAnotherClients) {
+  Client slow = must(gantry::connect(daemon().options(Transport::kSharedMemory)));
+  Client quick = connect();
+  const Kernel add = must(quick.kernel(add_spec()));
+  const auto x = must(quick.buffer<int>(1));
+  launch(quick, add, x, 1, 1);
+  const Gate gate(slow);
+  Ticket held = slow.submit(gate.batch(), {.profile = true});
+  ASSERT_TRUE(eventually([&] { return gate.entered(); }));
+  EXPECT_EQ(profile_of(quick, batch_of(add, x, 1, 1)).size(), 1);
+  EXPECT_FALSE(held.poll());
+  gate.open();
+  EXPECT_OK(held.wait());
+}
+
 TEST_P(Profiling, AVeryLongBatchRunsWholeAndSaysThatItsProfileIsCut) {
   Client client = connect();
   const Kernel add = must(client.kernel(add_spec()));

@@ -365,7 +365,7 @@ TEST_P(Tune, ItWarnsOfOutputsThatNoCandidateChanges) {
   Adder adder(options());
   adder.add(0, 0);
   EXPECT_THAT(tuned(adder).warnings, ElementsAre(HasSubstr("left the outputs as they were")));
-  EXPECT_THAT(tuned(adder).warnings, ElementsAre(HasSubstr("left the outputs as they were")));
+  EXPECT_FALSE(tuned(adder).from_store) << "better inputs must lead to a new measurement";
 }
 
 TEST_P(Tune, WrongOptionsAndALackOfDomainsAreErrors) {

@@ -71,15 +71,28 @@ Status check_candidates(Testbed& testbed, const TuneOptions& options, Tuning& tu
         fmt::format("The first candidate does not run, so the others were compared with candidate {}.",
                     first - tuning.candidates.begin()));
   }
-  if (!testbed.outputs_changed()) {
-    tuning.warnings.emplace_back(
-        "The first candidate left the outputs as they were, so one that does nothing would pass too. Give "
-        "the inputs real values, and clear the outputs.");
-  }
   return report_progress(options, {TuneProgress::Stage::kChecking, count, count});
 }
 
-Result<Tuning> measure(Client& client, const Workload& workload, const TuneOptions& options) {
+// Keeps the result, or else says in a warning why it is not kept. The store's key does not have what the
+// buffers hold, so a result that they could not verify would outlast better inputs.
+void keep(const StoredTuning& stored, bool verified, Tuning& tuning) {
+  if (!verified) {
+    tuning.warnings.emplace_back(
+        "The first candidate left the outputs as they were, so one that does nothing would pass too, and the "
+        "result is not stored. Give the inputs real values, and clear the outputs.");
+  }
+  if (tuning.disturbed) {
+    tuning.warnings.emplace_back(
+        "Other clients kept the device busy, so the times are estimates and the result is not stored.");
+  }
+  if (!verified || tuning.disturbed) return;
+  if (const Status saved = stored.save(tuning); !saved.ok())
+    tuning.warnings.push_back(fmt::format("The result is not stored: {}.", saved.message()));
+}
+
+Result<Tuning> measure(Client& client, const Workload& workload, const TuneOptions& options,
+                       const StoredTuning& stored) {
   Tuning tuning;
   for (const Result<std::string>& candidate : workload.candidates)
     tuning.candidates.push_back({.status = candidate.status()});
@@ -90,17 +103,8 @@ Result<Tuning> measure(Client& client, const Workload& workload, const TuneOptio
   GANTRY_TRY(check_candidates(testbed, options, tuning));
   GANTRY_TRY(Race(testbed, options, tuning).run());
   GANTRY_TRY(require_survivor(tuning));
+  keep(stored, testbed.outputs_changed(), tuning);
   return tuning;
-}
-
-// Keeps the result, or else says in a warning why it is not kept.
-void keep(const StoredTuning& stored, Tuning& tuning) {
-  if (tuning.disturbed) {
-    tuning.warnings.emplace_back(
-        "Other clients kept the device busy, so the times are estimates and the result is not stored.");
-  } else if (const Status saved = stored.save(tuning); !saved.ok()) {
-    tuning.warnings.push_back(fmt::format("The result is not stored: {}.", saved.message()));
-  }
 }
 
 }  // namespace
@@ -121,9 +125,7 @@ Result<Tuning> tune(Client& client, std::span<const Batch> candidates, const Tun
   const tuning::StoredTuning stored(options.store_dir, workload->key(client.device(), *settled));
   if (auto earlier = options.remeasure ? std::nullopt : stored.load(candidates.size()))
     return std::move(*earlier);
-  auto measured = tuning::measure(client, *workload, *settled);
-  if (measured.ok()) tuning::keep(stored, *measured);
-  return measured;
+  return tuning::measure(client, *workload, *settled, stored);
 }
 
 }  // namespace gantry

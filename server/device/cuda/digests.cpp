@@ -24,12 +24,13 @@ Result<std::vector<std::uint64_t>> Digests::sum(std::span<const Region> regions,
                       move_into(kernel_, CudaModule::load(context_, limits_, code, "gantry_digest"))));
   }
   const std::size_t sums_bytes = std::span(sums).size_bytes();
-  const auto listed = scratch_.take(context_, regions.size_bytes() + sums_bytes);
-  GANTRY_TRY(listed);
-  const Address summed = *listed + regions.size_bytes();
+  const auto memory = scratch_.borrow(context_, regions.size_bytes() + sums_bytes);
+  GANTRY_TRY(memory);
+  const Address listed = **memory;
+  const Address summed = listed + regions.size_bytes();
   const Driver& cu = context_.api();
   constexpr std::string_view kAction = "check buffers";
-  GANTRY_TRY(cu.check(cu.cuMemcpyHtoDAsync(*listed, regions.data(), regions.size_bytes(), stream), kAction));
+  GANTRY_TRY(cu.check(cu.cuMemcpyHtoDAsync(listed, regions.data(), regions.size_bytes(), stream), kAction));
   GANTRY_TRY(cu.check(cu.cuMemsetD8Async(summed, 0, sums_bytes, stream), kAction));
 
   const std::uint64_t largest = std::ranges::max(regions, {}, &Region::count).count;
@@ -37,7 +38,7 @@ Result<std::vector<std::uint64_t>> Digests::sum(std::span<const Region> regions,
       static_cast<std::uint32_t>(std::clamp<std::uint64_t>(largest / kElementsPerBlock, 1, kMaxDigestBlocks));
   for (std::size_t first = 0; first < regions.size(); first += limits_.grid.y) {
     static constexpr std::array<std::uint32_t, 2> kOffsets{0, 8};
-    const std::array<std::uint64_t, 2> params{*listed + first * sizeof(Region),
+    const std::array<std::uint64_t, 2> params{listed + first * sizeof(Region),
                                               summed + first * sizeof(sums[0])};
     const auto rows =
         static_cast<std::uint32_t>(std::min<std::size_t>(regions.size() - first, limits_.grid.y));

@@ -6,8 +6,8 @@
 
 namespace gantry::device::cuda {
 
-// The cuda device owns it, and one thread uses it. It loads its kernel when it is first used, so that only a
-// checked client's worker pays for that.
+// The cuda device owns it, and one thread at a time uses it. It loads its kernel when it is first used, so
+// that only a checked client's worker pays for that.
 class Digests {
  public:
   Digests(const Context& context, const Limits& limits) : context_(context), limits_(limits) {}

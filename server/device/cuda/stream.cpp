@@ -145,18 +145,19 @@ class Streams::CudaStream final : public Stream {
     constexpr std::size_t kStart = kCold + kGaps;
     std::vector<std::int64_t> readings(kStart + 1 + ops.size());
     const std::size_t bytes = std::span(readings).size_bytes();
-    const auto address = streams_.clock_readings_.take(context_, bytes);
-    GANTRY_TRY(address);
+    const auto memory = streams_.clock_readings_.borrow(context_, bytes);
+    GANTRY_TRY(memory);
+    const Address address = **memory;
     std::vector<Transfers::Params> params(readings.size());
     std::vector<Op> all;
     for (std::size_t i = 0; i < readings.size(); ++i) {
       if (i > kStart) all.push_back(ops[i - kStart - 1]);
-      all.push_back(streams_.transfers_.read_clock(*address + i * sizeof(readings[0]), params[i]));
+      all.push_back(streams_.transfers_.read_clock(address + i * sizeof(readings[0]), params[i]));
     }
     GANTRY_TRY(as_graph ? run_as_graph(all) : run_directly(all));
     const Driver& cu = context_.api();
     GANTRY_TRY(
-        cu.check(cu.cuMemcpyDtoHAsync(readings.data(), *address, bytes, open_stream()), "read the times"));
+        cu.check(cu.cuMemcpyDtoHAsync(readings.data(), address, bytes, open_stream()), "read the times"));
     GANTRY_TRY(wait());
 
     const std::int64_t cost = (readings[kStart] - readings[kCold]) / std::int64_t{kGaps};

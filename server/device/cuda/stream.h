@@ -37,7 +37,7 @@ class Streams {
   bool has_pdl_;
   Transfers transfers_;
   std::unique_ptr<Graph> idle_graph_;  // Its kernels do nothing. Stream::warm_up() replays it.
-  mutable Scratch clock_readings_;     // Only the one thread that calls Stream::run_timed() uses it.
+  mutable Scratch clock_readings_;
 };
 
 }  // namespace gantry::device::cuda

@@ -65,9 +65,10 @@ Status kernel_fault() {
                sigabbrev_np(crash->signal));
 }
 
-std::optional<std::size_t> faulted_launch_of(const void* stream) {
+std::optional<FaultedLaunch> faulted_launch_of(const void* stream) {
   const Crash* crash = first_crash.load();
-  return crash != nullptr && crash->thread.stream == stream ? crash->thread.launch : std::nullopt;
+  if (crash == nullptr || crash->thread.stream != stream) return std::nullopt;
+  return FaultedLaunch{*crash->thread.launch, crash->thread.id};
 }
 
 void fail_kernel(std::string_view cause) {

@@ -10,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-#include "gantry/status.h"
+#include "server/device/device.h"
 
 namespace gantry::device::host {
 
@@ -20,8 +20,8 @@ void catch_kernel_faults();
 
 // Gives an error once a kernel of this process has crashed. Any thread may call these two.
 Status kernel_fault();
-// Gives the `launch` of that crash, if `stream` was running it.
-std::optional<std::size_t> faulted_launch_of(const void* stream);
+// Gives the launch of that crash, if `stream` was running it.
+std::optional<FaultedLaunch> faulted_launch_of(const void* stream);
 
 // Crashes the kernel that this thread is running, for a reason that no signal would name.
 [[noreturn]] void fail_kernel(std::string_view cause);
@@ -36,7 +36,8 @@ class KernelThread {
   ~KernelThread();
 
   const void* const stream;
-  // The thread sets this to a number of its choice while it runs a kernel.
+  const std::thread::id id = std::this_thread::get_id();
+  // The thread sets this to FaultedLaunch::index while it runs a kernel.
   std::optional<std::size_t> launch;
   std::string_view cause;  // Set by fail_kernel().
 

@@ -167,14 +167,14 @@ Result<std::vector<std::chrono::nanoseconds>> HostStream::run_timed(std::span<co
   }
   GANTRY_TRY(queue(timed));
   GANTRY_TRY(wait());
-  std::vector<std::chrono::nanoseconds> times;
-  for (std::size_t i = 0; i < ops.size(); ++i) times.emplace_back(times_[i + 1] - times_[i]);
+  std::vector<std::chrono::nanoseconds> times(ops.size());
+  for (std::size_t i = 0; i < ops.size(); ++i) times[i] = std::chrono::nanoseconds(times_[i + 1] - times_[i]);
   return times;
 }
 
 Status HostStream::health() { return kernel_fault(); }
 
-std::optional<std::size_t> HostStream::faulted_launch() const { return faulted_launch_of(this); }
+std::optional<FaultedLaunch> HostStream::faulted_launch() const { return faulted_launch_of(this); }
 
 void HostStream::serve() {
   pthread_setname_np(pthread_self(), "gantry-stream");

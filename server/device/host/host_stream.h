@@ -64,7 +64,7 @@ class HostStream final : public Stream {
   Status wait() override;
   Result<std::vector<std::chrono::nanoseconds>> run_timed(std::span<const Op> ops, bool as_graph) override;
   Status health() override;
-  std::optional<std::size_t> faulted_launch() const override;
+  std::optional<FaultedLaunch> faulted_launch() const override;
 
  private:
   template <typename Work>

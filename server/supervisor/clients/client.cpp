@@ -253,7 +253,9 @@ Status Client::export_buffer(Handle exported) {
   response.mutable_exported()->set_offset((*buffer)->address() - segment->extent.address());
   response.mutable_exported()->set_memory_size(segment->extent.size());
   response.mutable_exported()->set_cuda(!segment->extent.host() && gpu_.device.kind() == "cuda");
-  respond({}, std::move(response), {segment->descriptor});
+  scope_.note_mapped(exported, [this, response, memory = segment->descriptor](const Status& noted) {
+    noted.ok() ? respond({}, response, {memory}) : respond(noted);
+  });
   return {};
 }
 

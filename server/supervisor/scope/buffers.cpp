@@ -13,6 +13,7 @@ void describe_buffer(Handle handle, const Buffers::Buffer& buffer, protocol::Buf
   message.set_has_margins(buffer.margin != 0);
   message.set_name(buffer.label.name());
   message.set_type(buffer.label.type());
+  message.set_mapped(buffer.mapped);
 }
 
 }  // namespace
@@ -85,13 +86,24 @@ Status Buffers::label(const v1::BufferLabel& label, const OnStatus& done) {
   Buffer labelled = buffers_.at(handle);
   if (!label.name().empty()) labelled.label.set_name(printable(shorten(label.name(), kShownNameBytes)));
   if (!label.type().empty()) labelled.label.set_type(label.type());
-  protocol::ToWorker request;
-  describe_buffer(handle, labelled, *request.mutable_add_buffer());
-  owner_.calls.call(std::move(request), [this, handle, given = labelled.label, done](const Answer& answer) {
-    if (answer.status.ok()) buffers_.at(handle).label = given;
-    done(answer.status);
-  });
+  revise(handle, std::move(labelled), done);
   return {};
+}
+
+void Buffers::note_mapped(Handle handle, const OnStatus& done) {
+  Buffer mapped = buffers_.at(handle);
+  if (mapped.margin == 0 || std::exchange(mapped.mapped, true)) return done({});
+  revise(handle, std::move(mapped), done);
+}
+
+void Buffers::revise(Handle handle, Buffer revised, const OnStatus& done) {
+  protocol::ToWorker request;
+  describe_buffer(handle, revised, *request.mutable_add_buffer());
+  owner_.calls.call(std::move(request),
+                    [this, handle, revised = std::move(revised), done](const Answer& answer) {
+                      if (answer.status.ok()) buffers_.at(handle) = revised;
+                      done(answer.status);
+                    });
 }
 
 void Buffers::free(Handle handle, std::uint64_t after, const OnStatus& done) {

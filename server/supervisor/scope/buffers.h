@@ -16,6 +16,7 @@ class Buffers {
     std::uint64_t margin = 0;  // The bytes on each side.
     std::uint64_t last_batch = kEveryBatch;
     v1::BufferLabel label{};
+    bool mapped = false;  // It is noted only for a buffer with margins.
 
     std::uint64_t address() const { return placement.address + margin; }
     std::uint64_t size_with_margins() const { return size + 2 * margin; }
@@ -27,10 +28,11 @@ class Buffers {
 
   // Makes a zeroed buffer. A failure at any step leaves nothing behind.
   Status create(const v1::CreateBuffer& request, const OnResult<Handle>& done);
-  // Gives NOT_FOUND unless new batches may use the buffer. The next three methods need a buffer that it
+  // Gives NOT_FOUND unless new batches may use the buffer. The next four methods need a buffer that it
   // finds.
   Result<const Buffer*> find(Handle handle) const;
   Status label(const v1::BufferLabel& label, const OnStatus& done);
+  void note_mapped(Handle handle, const OnStatus& done);
   void free(Handle handle, std::uint64_t after, const OnStatus& done);
   // Takes a buffer that has a segment to itself out of the scope and out of the worker. Its memory and its
   // addresses become the caller's.
@@ -44,6 +46,8 @@ class Buffers {
 
  private:
   void add(const Buffer& buffer, bool zero, const OnResult<Handle>& done);
+  // Gives the worker a buffer again, with other notes on it.
+  void revise(Handle handle, Buffer revised, const OnStatus& done);
   Buffer forget(Handle handle);
   void release_memory(const Buffer& buffer);
 

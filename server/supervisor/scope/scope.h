@@ -30,6 +30,8 @@ class Scope {
   Result<const Buffers::Buffer*> find_writable(Handle handle) const;
   Status free_buffer(Handle handle, std::uint64_t after, const OnStatus& done);
   Status label_buffer(const v1::BufferLabel& label, const OnStatus& done);
+  // The handle must be one that find_writable() finds.
+  void note_mapped(Handle handle, const OnStatus& done) { buffers_.note_mapped(handle, done); }
   Status write(v1::Chunk chunk, std::uint64_t after, const OnStatus& done);
   Status read(const v1::Range& range, std::uint64_t after, const OnResult<v1::Chunk>& done);
   // Turns a buffer into a publication's next generation. `done` is called when every follower has switched.

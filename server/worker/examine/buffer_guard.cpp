@@ -75,8 +75,8 @@ Status BufferGuard::start(const std::vector<GuardedBuffer>& buffers, std::span<c
     }
     if (guarded.buffer.type != buffer.type) guarded = {buffer, guarded.margin_digests};
     guarded.buffer = buffer;
-    // The program may be writing to a host buffer that this batch does not use.
-    const bool is_the_programs = device_.info().host_memory.holds(buffer.address) &&
+    // The program may be writing to a host buffer or a mapped one that this batch does not use.
+    const bool is_the_programs = (buffer.mapped || device_.info().host_memory.holds(buffer.address)) &&
                                  std::ranges::none_of(items, [&](const ItemFacts& item) {
                                    return item.use_of(buffer.handle) != nullptr;
                                  });

@@ -18,10 +18,11 @@ struct GuardedBuffer {
   std::uint64_t size = 0;
   std::string name{};  // It may be empty.
   std::optional<ScalarType> type{};
+  bool mapped = false;  // The program has mapped it.
 };
 
-// An Examiner owns it, and only the examining thread uses it. Its methods wait for the device, and the
-// client's stream must be idle when they are called. An error means that the device has failed.
+// An Examiner owns it, and only its client's examining thread uses it. Its methods wait for the device, and
+// the client's stream must be idle when they are called. An error means that the device has failed.
 class BufferGuard {
  public:
   BufferGuard(device::Device& device, bool allow_nan) : device_(device), allow_nan_(allow_nan) {}

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 namespace gantry::worker::console {
 namespace {
@@ -16,12 +17,19 @@ constexpr std::size_t kMostPrinted = 64 << 10;
 constexpr std::size_t kLongestAssertion = 64 << 10;
 
 struct Kept {
+  std::optional<Assertion> find_assertion(std::optional<std::thread::id> thread) const {
+    for (const auto& [reporter, assertion] : assertions) {
+      if (reporter == thread.value_or(reporter)) return assertion;
+    }
+    return std::nullopt;
+  }
+
   std::mutex mutex;
   bool keeping = false;
   std::string printed;
   std::size_t left_out = 0;
-  std::string error_line;  // What has come of stderr's next line.
-  std::optional<Assertion> assertion;
+  std::string error_line;                                         // What has come of stderr's next line.
+  std::vector<std::pair<std::thread::id, Assertion>> assertions;  // The first of each thread, in order.
 };
 
 // It is never destroyed, since other threads print until the process is gone.
@@ -55,9 +63,13 @@ ssize_t on_stdout(void* /*cookie*/, const char* bytes, std::size_t size) {
 ssize_t on_stderr(void* /*cookie*/, const char* bytes, std::size_t size) {
   Kept& kept = kept_output();
   std::unique_lock lock(kept.mutex);
-  for (const char c : std::string_view(bytes, kept.assertion ? 0 : size)) {
+  const std::thread::id thread = std::this_thread::get_id();
+  for (const char c : std::string_view(bytes, size)) {
     if (c != '\n' && kept.error_line.size() < kLongestAssertion) kept.error_line += c;
-    if (c == '\n' && !kept.assertion) kept.assertion = parse_assertion(std::exchange(kept.error_line, {}));
+    if (c != '\n') continue;
+    auto assertion = parse_assertion(std::exchange(kept.error_line, {}));
+    if (assertion && !kept.find_assertion(thread))
+      kept.assertions.emplace_back(thread, std::move(*assertion));
   }
   lock.unlock();
   return pass_on(STDERR_FILENO, {bytes, size});
@@ -123,10 +135,10 @@ std::optional<Assertion> parse_assertion(std::string_view line) {
   return std::nullopt;
 }
 
-std::optional<Assertion> first_assertion() {
+std::optional<Assertion> first_assertion(std::optional<std::thread::id> thread) {
   Kept& kept = kept_output();
   const std::lock_guard lock(kept.mutex);
-  return kept.assertion;
+  return kept.find_assertion(thread);
 }
 
 }  // namespace gantry::worker::console

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 
 namespace gantry::worker::console {
 
@@ -28,7 +29,7 @@ struct Assertion {
 
 // Reads the line that the CUDA driver or the C library writes for an assert. Gives nothing for any other.
 std::optional<Assertion> parse_assertion(std::string_view line);
-// Gives the first assert that has failed in this process.
-std::optional<Assertion> first_assertion();
+// Gives the first assert that this thread has reported, or that any has.
+std::optional<Assertion> first_assertion(std::optional<std::thread::id> thread);
 
 }  // namespace gantry::worker::console

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/module/cubin.h"
 #include "common/text.h"
@@ -27,7 +28,7 @@ std::vector<Candidate> running_in(const RunningBatch& batch) {
   std::size_t launches = 0;
   for (const ItemFacts& item : batch.items) {
     if (!item.computes || item.is_empty_launch()) continue;
-    const bool is_faulted = item.program && launches++ == batch.faulted_launch;
+    const bool is_faulted = item.program && batch.faulted_launch && launches++ == batch.faulted_launch->index;
     const bool is_running = !batch.running_item || &item == &batch.items[*batch.running_item];
     if (batch.faulted_launch ? is_faulted : is_running) candidates.push_back({&batch, &item});
   }
@@ -46,33 +47,39 @@ std::string_view base_name(std::string_view function) {
   return function.substr(function.find_last_of(" :") + 1);
 }
 
+// Whether a loaded variant of the item's kernel passes the test. `if_unloaded` is for a kernel that has none.
+template <typename Test>
+bool any_variant(const Variants& variants, const ItemFacts& item, bool if_unloaded, const Test& test) {
+  if (!item.program) return false;
+  auto own = variants | std::views::filter([&](const auto& variant) {
+               return variant->program->digest == item.program->digest;
+             });
+  return own.empty() ? if_unloaded
+                     : std::ranges::any_of(own, [&](const auto& variant) { return test(*variant); });
+}
+
+// Whether the kernel's code holds the assert's text. `if_unknown` is for code that does not show its texts.
+bool holds(const Variants& variants, const ItemFacts& item, const console::Assertion& assertion,
+           bool if_unknown) {
+  return any_variant(variants, item, if_unknown, [&](const Variant& variant) {
+    const auto has = [&](const std::string& text) {
+      return variant.assert_texts->find(text) != std::string::npos;
+    };
+    return variant.assert_texts ? has(assertion.condition) && has(assertion.function) : if_unknown;
+  });
+}
+
 // An assert shows its kernel by the code that holds its text. Kernels of one file may all hold that, but then
 // the assert's function may be one of them.
 void narrow_by(const console::Assertion& assertion, const Variants& variants,
                std::vector<Candidate>& candidates) {
-  const auto any_variant = [&](const auto& test) {
-    return [&variants, test](const Candidate& candidate) {
-      const auto& program = candidate.item->program;
-      bool is_loaded = false;
-      for (const auto& variant : variants) {
-        if (!program || variant->program->digest != program->digest) continue;
-        if (test(*variant)) return true;
-        is_loaded = true;
-      }
-      return program && !is_loaded;
-    };
-  };
-  narrow(candidates, any_variant([&](const Variant& variant) {
-           const auto holds = [&](const std::string& text) {
-             return variant.assert_texts->find(text) != std::string::npos;
-           };
-           return !variant.assert_texts || (holds(assertion.condition) && holds(assertion.function));
-         }));
+  narrow(candidates, [&](const Candidate& each) { return holds(variants, *each.item, assertion, true); });
   const std::string_view name = base_name(assertion.function);
+  const auto is_named = [name, mangled = fmt::format("{}{}", name.size(), name)](const Variant& variant) {
+    return variant.symbol == name || variant.symbol.find(mangled) != std::string::npos;
+  };
   narrow(candidates,
-         any_variant([name, mangled = fmt::format("{}{}", name.size(), name)](const Variant& variant) {
-           return variant.symbol == name || variant.symbol.find(mangled) != std::string::npos;
-         }));
+         [&](const Candidate& each) { return any_variant(variants, *each.item, true, is_named); });
 }
 
 // A kernel can put any bytes in an assert's texts, and a message must be UTF-8.
@@ -131,7 +138,10 @@ protocol::Diagnosis diagnose(std::span<const RunningBatch> batches,
     suspect.set_client(first->batch->client);
     suspect.set_batch(first->batch->number);
     describe_candidates({first, end}, suspect);
-    if (assertion) suspect.set_assertion(describe_assertion(*assertion, *first->item));
+    // One of several suspects gets the text only if its own code has it.
+    const bool is_alone = first == candidates.begin() && end == candidates.end();
+    if (assertion && (is_alone || holds(variants, *first->item, *assertion, false)))
+      suspect.set_assertion(describe_assertion(*assertion, *first->item));
     first = end;
   }
   return diagnosis;

@@ -14,7 +14,7 @@ struct RunningBatch {
   std::uint64_t number = 0;
   std::vector<ItemFacts> items{};
   // The device has said that the fault was this batch's; see Stream::faulted_launch().
-  std::optional<std::size_t> faulted_launch{};
+  std::optional<device::FaultedLaunch> faulted_launch{};
   // The batch ran one item at a time, and had come to this one.
   std::optional<std::size_t> running_item{};
 };

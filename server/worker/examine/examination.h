@@ -11,7 +11,7 @@
 
 namespace gantry::worker {
 
-// The dispatch thread makes it, the examining thread calls run(), and the dispatch thread then takes the
+// The dispatch thread makes it, an examining thread calls run(), and the dispatch thread then takes the
 // results. It copies what it needs of the plan, apart from parameters and modules, which must last until
 // then.
 class Examination {

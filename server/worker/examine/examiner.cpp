@@ -11,8 +11,9 @@ Examiner::Examiner(device::Device& device, const Options& options)
 void Examiner::note(const protocol::Buffer& buffer) {
   if (!buffer.has_margins()) return;
   const Handle handle(buffer.handle());
-  buffers_[handle] = {handle, buffer.address(), buffer.size(), buffer.name(),
-                      parse_scalar_type(buffer.type())};
+  buffers_[handle] = {
+      handle,         buffer.address(), buffer.size(), buffer.name(), parse_scalar_type(buffer.type()),
+      buffer.mapped()};
 }
 
 std::shared_ptr<Examination> Examiner::begin(const Executable& executable, Scope& scope, std::uint64_t number,

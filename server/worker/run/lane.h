@@ -108,7 +108,7 @@ class Lane {
   // found.
   Status health() const { return endpoint_.stream->health(); }
   const Status& fatal() const { return fatal_; }
-  // Whether the examining thread has the stream. That thread sees a fault by itself, with its assert's text.
+  // Whether an examining thread has the stream. That thread sees a fault by itself, with its assert's text.
   bool is_examined() const { return state_ == State::kExamining; }
   // Call it once the device is lost. It gives the batch that the stream was running, if any, and sends a
   // checked client what that batch had printed.

@@ -44,10 +44,12 @@ class Background {
     code_.post(chain(std::move(work), std::move(then)));
   }
 
-  // The examining thread runs batches that are checked or profiled, and waits for the device meanwhile.
+  // An examined batch waits for the device, so each gets an *examining thread* of its own, and holds up no
+  // other. Another thread starts it, since it would inherit the dispatch thread's CPU.
   template <typename Work, typename Then>
   void on_examining_thread(Work work, Then then) {
-    examining_.post(chain(std::move(work), std::move(then)));
+    starter_.post(
+        [task = chain(std::move(work), std::move(then))]() mutable { run_detached(std::move(task)); });
   }
 
   // A *stall* is a driver call that waits for every running kernel and holds up all launches meanwhile.
@@ -109,7 +111,7 @@ class Background {
   TaskThread memory_{"gantry-memory"};
   TaskThread graphs_{"gantry-graphs"};
   TaskThread code_{"gantry-code"};
-  TaskThread examining_{"gantry-examine"};
+  TaskThread starter_{"gantry-examine"};
   TaskThread stalls_{"gantry-loader"};
 };
 

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include <system_error>
+
 namespace gantry::worker {
 
 // The thread names itself: naming another thread writes to /proc, which a confined worker may not.
@@ -33,6 +35,15 @@ void TaskThread::serve() {
     tasks_.pop_front();
     lock.unlock();
     task.run();
+  }
+}
+
+void run_detached(Task task) {
+  const auto shared = std::make_shared<Task>(std::move(task));
+  try {
+    std::thread([shared] { shared->run(); }).detach();
+  } catch (const std::system_error&) {
+    shared->run();
   }
 }
 

@@ -76,6 +76,9 @@ class TaskThread {
   std::thread thread_;
 };
 
+// Runs the task on a new thread, or on this one if the process may start no more.
+void run_detached(Task task);
+
 // Tasks that any thread posts and the dispatch thread runs. Finding it empty costs one load.
 class Mailbox {
  public:
