@@ -14,6 +14,7 @@ add_library(gantry_common STATIC
   ring_producer.cpp
   runtime_dir.cpp
   scalar.cpp
+  sha256.cpp
   signature.cpp
   tls_keys.cpp
   unix_socket.cpp)

@@ -84,6 +84,9 @@ class BatchWriter {
     return {reinterpret_cast<Place*>(item + 1), count};
   }
 
+  // Adds items that are encoded already.
+  void add_encoded(std::span<const std::byte> items) { copy_span(items, grow(items.size())); }
+
   // Whether add_launch() can do without allocating.
   bool has_room_for_launch(std::size_t arg_count) const {
     return size_ + sizeof(LaunchItem) + arg_count * sizeof(Argument) <= bytes_.size();

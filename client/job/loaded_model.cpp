@@ -1,77 +1,10 @@
 #include "client/job/loaded_model.h"
 
-#include "common/batch_reader.h"
+#include "client/src/renumbering.h"
 #include "common/model/rules.h"
 #include "common/text.h"
 
 namespace gantry::job {
-namespace {
-
-// Adds a model's items to a batch, with a client's handles in place of the model's, which are 1 plus an
-// index. The daemon validates the rest, as it does for any batch.
-class ItemCopier {
- public:
-  ItemCopier(std::span<const std::uint64_t> kernels, std::span<const Buffer<std::byte>> buffers,
-             wire::BatchWriter& writer)
-      : kernels_(kernels), buffers_(buffers), writer_(writer) {}
-
-  Status add(const wire::Launch& launch) {
-    if (launch.item.kernel - 1 >= kernels_.size()) return invalid("the model has no such kernel");
-    const std::size_t position = writer_.add_launch(0, launch.item.arg_count);
-    wire::LaunchItem& item = writer_.launch(position) = launch.item;
-    item.kernel = kernels_[launch.item.kernel - 1];
-    item.data_bytes = 0;
-    std::ranges::transform(launch.args_and_relocations(), writer_.args(position), [&](wire::Argument arg) {
-      if (arg.names_buffer()) arg.buffer = own({arg.buffer}).buffer;
-      return arg;
-    });
-    writer_.add_data(position, launch.data);
-    return outcome_;
-  }
-
-  Status add(const wire::CopyItem& copy) {
-    writer_.add_copy(own(copy.from), own(copy.to), copy.size);
-    return outcome_;
-  }
-
-  Status add(const wire::FillItem& fill) {
-    const auto pattern = std::as_bytes(std::span(&fill.pattern, 1));
-    if (fill.width > pattern.size()) return add(wire::Malformed{});
-    GANTRY_TRY(writer_.add_fill(own(fill.to), fill.size, pattern.first(fill.width)));
-    return outcome_;
-  }
-
-  Status add(wire::MatmulItem product) {
-    for (wire::Place* place : {&product.a.place, &product.b.place, &product.out.place, &product.bias})
-      *place = own(*place);
-    writer_.add_matmul(product);
-    return outcome_;
-  }
-
-  Status add(const wire::Addresses& addresses) {
-    std::ranges::transform(addresses.targets,
-                           writer_.add_addresses(own(addresses.item.to), addresses.item.count).begin(),
-                           [this](wire::Place target) { return own(target); });
-    return outcome_;
-  }
-
-  static Status add(wire::Malformed /*item*/) { return invalid("it is malformed"); }
-
- private:
-  // A buffer that the model lacks sets `outcome_`.
-  wire::Place own(wire::Place place) {
-    if (place.buffer > buffers_.size()) outcome_ = invalid("the model has no such buffer");
-    if (place.buffer == 0 || !outcome_.ok()) return {0, place.offset};
-    return {BufferView(buffers_[place.buffer - 1]).handle, place.offset};
-  }
-
-  std::span<const std::uint64_t> kernels_;
-  std::span<const Buffer<std::byte>> buffers_;
-  wire::BatchWriter& writer_;
-  Status outcome_;
-};
-
-}  // namespace
 
 LoadedModel::LoadedModel(Client& client, const model::File& file)
     : client_(client), file_(file), kernels_(detail::Access::state(client), file) {}
@@ -106,12 +39,22 @@ Result<Batch> LoadedModel::pass(const v1::ModelSize& size) {
     for (std::uint32_t i = 0; i < size.rows(); ++i) rows += row;
     GANTRY_TRY(client_.write(buffers_.at(input.buffer()).view(input.offset()), rows));
   }
+  // The model's handles are 1 plus an index. The daemon validates the rest, as it does for any batch.
+  const auto to_kernel = [this](std::uint64_t& handle) {
+    if (handle - 1 >= kernel_handles_.size()) return invalid("the model has no such kernel");
+    handle = kernel_handles_[handle - 1];
+    return Status();
+  };
+  const auto to_buffer = [this](std::uint64_t& handle) {
+    if (handle - 1 >= buffers_.size()) return invalid("the model has no such buffer");
+    handle = BufferView(buffers_[handle - 1]).handle;
+    return Status();
+  };
+  std::string items;
+  GANTRY_TRY(detail::append_renumbered(bytes_of(size.items()), {to_kernel, to_buffer}, items));
   Batch batch;
   auto& state = detail::Access::state(batch) = std::make_unique<detail::BatchState>();
-  ItemCopier copier(kernel_handles_, buffers_, state->writer);
-  for (wire::BatchReader reader(bytes_of(size.items())); !reader.at_end(); ++state->items)
-    GANTRY_TRY(within(fmt::format("item {}", state->items),
-                      reader.next([&](const auto& item) { return copier.add(item); })));
+  state->writer.add_encoded(bytes_of(items));
   return batch;
 }
 

@@ -13,11 +13,11 @@ namespace {
 constexpr std::size_t kMaxInlineBytes = 1 << 20;
 
 // During a long wait the CPUs forget gRPC's code, and the round trip then takes twice as long. So a
-// *rehearsal* goes the same way shortly before the wait should end. It is an empty request, which any daemon
+// *warm-up* goes the same way shortly before the wait should end. It is an empty request, which any daemon
 // refuses at once.
-constexpr std::uint64_t kRehearsalId = 1;  // All other requests have 0.
-constexpr Duration kRehearseAhead = std::chrono::microseconds(110);
-constexpr Duration kShortestRehearsedWait = std::chrono::microseconds(180);
+constexpr std::uint64_t kWarmUpId = 1;  // All other requests have 0.
+constexpr Duration kWarmUpAhead = std::chrono::microseconds(110);
+constexpr Duration kShortestWarmedWait = std::chrono::microseconds(180);
 
 BatchReport report_in(const v1::Finished& finished) {
   BatchReport report{.replayed = finished.replayed()};
@@ -130,27 +130,27 @@ class GrpcClientState final : public ClientState {
   void advance(std::uint64_t number, TimePoint deadline) override {
     if (done() >= number) return;
     const TimePoint began = Clock::now();
-    // A rehearsal would take the daemon's time from other clients.
-    const bool rehearses =
-        last_wait_ >= kShortestRehearsedWait && busy_clients_ <= 1 && stream_ && stream_->is_local();
+    // A warm-up would take the daemon's time from other clients.
+    const bool warms_up =
+        last_wait_ >= kShortestWarmedWait && busy_clients_ <= 1 && stream_ && stream_->is_local();
     receive_until([&] { return done() >= number; }, deadline,
-                  rehearses ? began + last_wait_ - kRehearseAhead : TimePoint::max());
+                  warms_up ? began + last_wait_ - kWarmUpAhead : TimePoint::max());
     if (done() < number) return;
     last_wait_ = Clock::now() - began;
     patience().note_wait(last_wait_);
   }
 
-  // It rehearses only if it is still spinning at that time.
+  // It warms up only if it is still spinning at that time.
   template <typename Condition>
-  void receive_until(Condition satisfied, TimePoint deadline, TimePoint rehearse_at = TimePoint::max()) {
+  void receive_until(Condition satisfied, TimePoint deadline, TimePoint warm_up_at = TimePoint::max()) {
     const TimePoint began = Clock::now();
     while (!satisfied() && connection().ok()) {
       if (receive()) continue;
       const TimePoint now = Clock::now();
       if (now < deadline && patience().spins(now - began, busy_clients_)) {
-        if (now >= rehearse_at) {
-          rehearse_at = TimePoint::max();
-          rehearse();
+        if (now >= warm_up_at) {
+          warm_up_at = TimePoint::max();
+          warm_up();
         }
         relax();
         continue;
@@ -163,9 +163,9 @@ class GrpcClientState final : public ClientState {
     }
   }
 
-  void rehearse() {
+  void warm_up() {
     v1::AttachRequest request;
-    request.set_id(kRehearsalId);
+    request.set_id(kWarmUpId);
     stream_->write(std::move(request));
   }
 
@@ -177,7 +177,7 @@ class GrpcClientState final : public ClientState {
     if (!*next) return false;
     v1::AttachResponse& response = **next;
     if (!response.has_finished()) {
-      if (response.id() != kRehearsalId) answer_ = std::move(response);
+      if (response.id() != kWarmUpId) answer_ = std::move(response);
       return true;
     }
     const v1::Finished& finished = response.finished();

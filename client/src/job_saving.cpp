@@ -290,7 +290,7 @@ Status Client::save_job(const std::string& path, const Batch& batch) {
   if (std::error_code ignored;
       !file.has_filename() || (exists(file, ignored) && !is_regular_file(file, ignored)))
     return invalid("'{}' is not a plain file, and a job needs one, with a folder beside it", printable(path));
-  if (!detail::is_utf8(file.filename())) return invalid("the name of a job file must be UTF-8");
+  if (!is_utf8(file.filename())) return invalid("the name of a job file must be UTF-8");
   auto output = OutputFile::create(file);
   GANTRY_TRY(output);
   detail::SideFiles files(file);

@@ -8,8 +8,6 @@
 
 namespace gantry::detail {
 
-using gantry::is_utf8;
-
 // A kernel whose files have been read.
 struct DescribedKernel {
   v1::KernelDefinition definition{};

@@ -218,7 +218,7 @@ Result<Model> Client::model(std::string_view name) {
   auto state = std::make_unique<detail::ModelState>();
   state->client = state_;
   state->name = name;
-  if (!detail::is_utf8(state->name)) return invalid("a model's name must be UTF-8");
+  if (!is_utf8(state->name)) return invalid("a model's name must be UTF-8");
   GANTRY_TRY(state->open());
   Model opened;
   detail::Access::state(opened) = std::move(state);

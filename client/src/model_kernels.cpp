@@ -1,8 +1,8 @@
 #include "client/src/model_kernels.h"
 
 #include "client/src/client_state.h"
-#include "common/model/checksum.h"
 #include "common/module/entry.h"
+#include "common/sha256.h"
 #include "common/text.h"
 
 namespace gantry::detail {
@@ -37,11 +37,7 @@ Result<v1::AttachResponse> ModelKernels::define_plain(int index) {
 // The code is sent only if the daemon lacks it. From then on, its first kernel's handle keeps it there.
 Result<v1::AttachResponse> ModelKernels::define_recorded(int index) {
   std::string& digest = digests_[file_.contents().kernels(index).code()];
-  if (digest.empty()) {
-    model::Checksum checksum;
-    checksum.add(file_.recorded_code(index).block());
-    digest = checksum.finish();
-  }
+  if (digest.empty()) digest = sha256(file_.recorded_code(index).block());
   v1::AttachRequest request;
   v1::KernelDefinition& kernel = *request.mutable_define_recorded_kernel()->mutable_definition() =
       file_.kernel(index);

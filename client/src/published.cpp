@@ -18,11 +18,11 @@ namespace gantry {
 namespace {
 
 Status check_text(std::string_view name) {
-  return detail::is_utf8(std::string(name)) ? Status() : invalid("a name must be UTF-8");
+  return is_utf8(std::string(name)) ? Status() : invalid("a name must be UTF-8");
 }
 
 Status check_text(std::string_view name, const PublishOptions& options) {
-  return detail::is_utf8(options.identity) ? check_text(name) : invalid("an identity must be UTF-8");
+  return is_utf8(options.identity) ? check_text(name) : invalid("an identity must be UTF-8");
 }
 
 // Sends a request to publish that names no buffer yet. The daemon judges the rest of it first, so if it only

@@ -4,7 +4,7 @@
 
 #include "common/errors.h"
 #include "common/files.h"
-#include "common/model/checksum.h"
+#include "common/sha256.h"
 #include "common/text.h"
 
 namespace gantry::detail {
@@ -44,7 +44,7 @@ Result<std::filesystem::path> SideFiles::place(std::string_view name) {
 }
 
 Result<std::string> SideFiles::add(std::string_view name, std::string_view bytes) {
-  model::Checksum checksum;
+  Sha256 checksum;
   checksum.add(bytes);
   const std::string digest = checksum.finish();
   for (const auto& [path, known] : digests_) {

@@ -1,2 +1,2 @@
-add_library(gantry_model STATIC checksum.cpp file.cpp recorded_code.cpp rules.cpp)
-target_link_libraries(gantry_model PUBLIC gantry_common gantry_proto_model_file PRIVATE OpenSSL::Crypto PkgConfig::zstd)
+add_library(gantry_model STATIC file.cpp recorded_code.cpp rules.cpp)
+target_link_libraries(gantry_model PUBLIC gantry_common gantry_proto_model_file PRIVATE PkgConfig::zstd)

@@ -11,9 +11,9 @@
 #include <set>
 
 #include "common/errors.h"
-#include "common/model/checksum.h"
 #include "common/model/rules.h"
 #include "common/output_file.h"
+#include "common/sha256.h"
 #include "common/text.h"
 
 namespace gantry::model {
@@ -21,7 +21,7 @@ namespace {
 
 // A file starts and ends with these bytes.
 constexpr std::string_view kFileMagic = "\x89GMODEL\n";
-constexpr std::size_t kTrailerBytes = kChecksumBytes + kFileMagic.size();
+constexpr std::size_t kTrailerBytes = kSha256Bytes + kFileMagic.size();
 constexpr std::size_t kPieceBytes = 2 << 20;
 // Weights hardly repeat themselves, so higher levels would cost time and gain little.
 constexpr int kCompressionLevel = 1;
@@ -224,7 +224,7 @@ Status read_pieces(const InputFile& input, std::uint64_t begin, std::uint64_t en
 // Decompresses one part of a file, which ends at `end` with the checksum of the bytes from `covered` on.
 Status read_part(const InputFile& input, std::string_view what, std::uint64_t covered, std::uint64_t begin,
                  std::uint64_t end, std::uint64_t size, Decompressor::Take take) {
-  Checksum checksum;
+  Sha256 checksum;
   const auto before = input.read_up_to(covered, begin - covered);
   GANTRY_TRY(before);
   checksum.add(*before);
@@ -233,7 +233,7 @@ Status read_part(const InputFile& input, std::string_view what, std::uint64_t co
     checksum.add(piece);
     return decompressor.add(piece);
   }));
-  const auto stated = input.read_up_to(end, kChecksumBytes);
+  const auto stated = input.read_up_to(end, kSha256Bytes);
   GANTRY_TRY(stated);
   if (checksum.finish() != *stated)
     return invalid("the model file is damaged: the checksum of its {} is wrong", what);
@@ -254,7 +254,7 @@ Result<FileHeader> read_header(const InputFile& input) {
     return invalid("the model file has format version {}, and this Gantry reads version {}; update Gantry",
                    header.version, kFileVersion);
   }
-  constexpr std::size_t kFramingBytes = sizeof header + kChecksumBytes + kTrailerBytes;
+  constexpr std::size_t kFramingBytes = sizeof header + kSha256Bytes + kTrailerBytes;
   const auto end = input.read_up_to(input.size() - kFileMagic.size(), kFileMagic.size());
   GANTRY_TRY(end);
   if (input.size() < kFramingBytes || *end != kFileMagic) return cut;
@@ -281,10 +281,10 @@ Status save(const std::filesystem::path& path, const v1::ModelContents& contents
   auto file = OutputFile::create(path);
   GANTRY_TRY(file);
   GANTRY_TRY(file->append(*start));
-  Checksum first;
+  Sha256 first;
   first.add(*start);
 
-  Checksum second;
+  Sha256 second;
   const auto put = [&](std::string_view bytes) {
     second.add(bytes);
     return file->append(bytes);
@@ -361,8 +361,8 @@ RecordedCode File::recorded_code(int index) const {
 Status File::read_weights(const WeightsSink& sink) const {
   Status refusal;
   const Status status = read_part(
-      input_, "weights", first_checksum_at_, first_checksum_at_ + kChecksumBytes,
-      input_.size() - kTrailerBytes, model().weights_bytes(),
+      input_, "weights", first_checksum_at_, first_checksum_at_ + kSha256Bytes, input_.size() - kTrailerBytes,
+      model().weights_bytes(),
       [&](std::uint64_t offset, std::string_view piece) { return refusal = sink(offset, bytes_of(piece)); });
   return refusal.ok() ? judged(status) : refusal;
 }

@@ -1,7 +1,6 @@
 #include "common/module/bundle.h"
 
 #include <google/protobuf/util/json_util.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +9,7 @@
 #include "common/errors.h"
 #include "common/module/bytes.h"
 #include "common/module/code.h"
+#include "common/sha256.h"
 #include "common/text.h"
 
 namespace gantry::module {
@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint32_t kBundleVersion = 1;
 constexpr int kMaxBundleVariants = 1024;
 
-using Checksum = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+using Checksum = std::array<char, kSha256Bytes>;
 
 struct BundleHeader {
   std::array<char, 8> magic;
@@ -31,7 +31,7 @@ static_assert(sizeof(BundleHeader) == 56);
 
 Checksum checksum_of(std::string_view bytes) {
   Checksum checksum{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), checksum.data());
+  sha256(bytes).copy(checksum.data(), checksum.size());
   return checksum;
 }
 

@@ -4,8 +4,8 @@
 
 #include <bit>
 
+#include "common/sha256.h"
 #include "common/text.h"
-#include "server/cache/sha256.h"
 
 namespace gantry::cache {
 namespace {
@@ -43,8 +43,8 @@ std::string encode(const Entry& entry) {
 }
 
 Result<Entry> decode(std::string_view bytes, const Key& key) {
-  if (bytes.size() < kHeader.size() + SHA256_DIGEST_LENGTH) return damaged("it is cut short");
-  const std::string_view content = bytes.substr(0, bytes.size() - SHA256_DIGEST_LENGTH);
+  if (bytes.size() < kHeader.size() + kSha256Bytes) return damaged("it is cut short");
+  const std::string_view content = bytes.substr(0, bytes.size() - kSha256Bytes);
   if (sha256(content) != bytes.substr(content.size())) return damaged("its checksum is wrong");
   const std::string_view body = content.substr(kHeader.size());
   Entry entry;

@@ -1,6 +1,6 @@
 # The libraries come lowest layer first. The supervisor links only the first.
 add_library(gantry_compile_tools STATIC tools/tools.cpp)
-target_link_libraries(gantry_compile_tools PUBLIC gantry_module PRIVATE OpenSSL::Crypto)
+target_link_libraries(gantry_compile_tools PUBLIC gantry_module)
 
 add_library(gantry_compile_unit STATIC unit/diagnostics.cpp unit/headers.cpp unit/options.cpp unit/refusals.cpp
             unit/source.cpp unit/text.cpp unit/unit.cpp)

@@ -23,7 +23,7 @@ add_library(gantry_worker_core STATIC
   run/row_queue.cpp
   run/waker.cpp
   threads/tasks.cpp)
-target_link_libraries(gantry_worker_core PUBLIC gantry_launch PRIVATE gantry_model OpenSSL::Crypto)
+target_link_libraries(gantry_worker_core PUBLIC gantry_launch PRIVATE gantry_model)
 
 add_library(gantry_worker_models STATIC
   models/blueprint.cpp

@@ -7,7 +7,7 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "common/files.h"
-#include "server/cache/sha256.h"
+#include "common/sha256.h"
 #include "server/supervisor/code/definition.h"
 #include "tests/support/status_matchers.h"
 

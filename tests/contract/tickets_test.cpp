@@ -84,8 +84,8 @@ TEST_P(Tickets, SidesThatSpinAndSleepInTurnLoseNothing) {
   EXPECT_TRUE(eventually([&] { return std::cmp_equal(status().batches(), sent); }));
 }
 
-// A gRPC client rehearses by its last wait. That is here longer, shorter and the same in turn, so the
-// rehearsal's response comes before the batch's, after it, or not at all.
+// A gRPC client times its warm-up by its last wait. That is here longer, shorter and the same in turn, so the
+// warm-up's response comes before the batch's, after it, or not at all.
 TEST_P(Tickets, ASpinningClientsRequestsGetTheirOwnAnswersAfterLongWaits) {
   ConnectOptions spinning = options();
   spinning.spin = 1s;

@@ -10,7 +10,7 @@
 #include "client/src/renumbering.h"
 #include "common/handle.h"
 #include "common/messages.h"
-#include "common/model/checksum.h"
+#include "common/sha256.h"
 #include "common/text.h"
 
 namespace gantry::tuning {
@@ -187,7 +187,7 @@ Result<Workload> Workload::describe(Client& client, std::span<const Batch> candi
 }
 
 std::string Workload::key(const DeviceInfo& device, const TuneOptions& options) const {
-  model::Checksum checksum;
+  Sha256 checksum;
   const auto add = [&](std::string_view what, std::string_view bytes) {
     checksum.add(fmt::format("{} {}\n", what, bytes.size()));
     checksum.add(bytes);

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +18,7 @@
 #include "common/descriptor.h"
 #include "common/errors.h"
 #include "common/process.h"
+#include "common/sha256.h"
 
 namespace gantry::compile {
 namespace {
@@ -47,17 +46,14 @@ std::optional<std::filesystem::path> find_in(const std::string& name, const std:
 
 // Reads the file in blocks, since a compiler can take over 100 MB.
 Result<std::string> hash(const Descriptor& file, const std::filesystem::path& path) {
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (!state || EVP_DigestInit(state.get(), EVP_sha256()) != 1)
-    return error(Code::kInternal, "cannot hash {}", path.string());
+  Sha256 sum;
   std::array<char, 64 << 10> block{};
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got < 0 && errno != EINTR) return system_error("read " + path.string());
-    if (got > 0) EVP_DigestUpdate(state.get(), block.data(), got);
+    if (got > 0) sum.add({block.data(), static_cast<std::size_t>(got)});
   }
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  EVP_DigestFinal(state.get(), digest.data(), nullptr);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  const std::string digest = sum.finish();
+  return fmt::format("{:02x}", fmt::join(std::vector<unsigned char>(digest.begin(), digest.end()), ""));
 }
 
 // A write changes the time of the last status change, even if the writer then restores the modification time.

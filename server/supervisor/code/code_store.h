@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "common/channel.h"
-#include "common/model/checksum.h"
 #include "common/module/code.h"
+#include "common/sha256.h"
 #include "server/protocol/worker.pb.h"
 
 namespace gantry::supervisor {
@@ -58,7 +58,7 @@ class CodeUpload {
   Descriptor memory_;
   std::uint64_t size_;
   std::uint64_t received_ = 0;
-  model::Checksum checksum_;
+  Sha256 checksum_;
 };
 
 }  // namespace gantry::supervisor

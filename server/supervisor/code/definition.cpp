@@ -12,9 +12,9 @@
 #include "common/module/bundle.h"
 #include "common/module/code.h"
 #include "common/module/manifest.h"
+#include "common/sha256.h"
 #include "common/text.h"
 #include "gantry/launch.h"
-#include "server/cache/sha256.h"
 #include "server/compile/tools/tools.h"
 
 namespace gantry::supervisor {
@@ -298,7 +298,7 @@ Result<SharedDefinition> define(v1::KernelDefinition kernel, const Toolchain& to
   }
 
   const std::string content = content_of(kernel, *signature, toolchain) + *bundled;
-  program.set_digest(cache::sha256(content));
+  program.set_digest(sha256(content));
   program.set_name(kernel.name());
   *program.mutable_params() = kernel.params();
   *program.mutable_dynamic() = kernel.dynamic();
@@ -339,8 +339,8 @@ Result<SharedDefinition> define_recorded(const v1::KernelDefinition& given, Shar
   auto signature = signature_of(kernel);
   GANTRY_TRY(within("kernel " + kernel.name(),
                     signature.ok() ? add_only_variant(*signature, program) : signature.status()));
-  program.set_digest(cache::sha256("recorded " + code->description.digest() +
-                                   content_of(kernel, *signature, {toolchain.target, ""})));
+  program.set_digest(sha256("recorded " + code->description.digest() +
+                            content_of(kernel, *signature, {toolchain.target, ""})));
   program.set_name(kernel.name());
   *program.mutable_params() = kernel.params();
   program.set_orders_itself(kernel.orders_itself());

@@ -1,11 +1,11 @@
 #include "server/worker/code/module_loader.h"
 
-#include "server/cache/sha256.h"
+#include "common/sha256.h"
 
 namespace gantry::worker {
 
 std::string ModuleLoader::fingerprint(const protocol::Image& image) {
-  return cache::sha256(image.code()) + image.symbol();
+  return sha256(image.code()) + image.symbol();
 }
 
 void ModuleLoader::load(protocol::Compiled compiled, const std::string& fingerprint,

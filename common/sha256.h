@@ -1,4 +1,4 @@
-// SHA-256 of bytes that come in pieces.
+// SHA-256, from OpenSSL. A digest is raw bytes, not text.
 #pragma once
 
 #include <cstddef>
@@ -8,21 +8,23 @@
 
 struct evp_md_ctx_st;  // NOLINT(readability-identifier-naming): OpenSSL's.
 
-namespace gantry::model {
+namespace gantry {
 
-inline constexpr std::size_t kChecksumBytes = 32;
+inline constexpr std::size_t kSha256Bytes = 32;
 
 // The SHA-256 of the bytes that have been added. Its owner uses it from one thread at a time.
-class Checksum {
+class Sha256 {
  public:
-  Checksum();
+  Sha256();
 
   void add(std::string_view bytes);
-  // Gives raw bytes, not text. It is the last call on a checksum.
+  // It is the last call on the object.
   std::string finish();
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
-}  // namespace gantry::model
+std::string sha256(std::string_view bytes);
+
+}  // namespace gantry
