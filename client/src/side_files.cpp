@@ -44,9 +44,7 @@ Result<std::filesystem::path> SideFiles::place(std::string_view name) {
 }
 
 Result<std::string> SideFiles::add(std::string_view name, std::string_view bytes) {
-  Sha256 checksum;
-  checksum.add(bytes);
-  const std::string digest = checksum.finish();
+  const std::string digest = sha256(bytes);
   for (const auto& [path, known] : digests_) {
     if (known == digest && path.filename() == file_name_for(name))
       return (folder_.filename() / path).string();
