@@ -29,7 +29,7 @@ class WaitingClient final : public ClientState {
   }
   Status send(std::span<const std::byte>, std::uint32_t, TimePoint) override { return {}; }
   Status send_call(const wire::CallRequest&) override { return {}; }
-  Result<Mapping> map_host_buffer(std::uint64_t, std::uint64_t, const Descriptors&) override {
+  Result<Mapping> map_host_buffer(const v1::BufferHandle&, std::uint64_t, const Descriptors&) override {
     return Mapping();
   }
   void disconnect() override {}
