@@ -52,8 +52,10 @@ class PackageTest(ScratchTest):
         headers = "".join(path.read_text() for path in (prefix / "include/gantry").iterdir())
         classes = re.findall(r"^(?:class|struct) (?:\[\[nodiscard\]\] )?(\w+).* \{$", headers, re.MULTILINE)
         # A free function is known by its name and its first parameter's type.
-        free = re.findall(r"^(?!inline|using)[^/# \n].*? (\w+)\((?:const )?(\w+)[ &]", headers, re.MULTILINE)
-        starts = [f"{name}::" for name in classes] + [rf"{name}\(gantry::{first}" for name, first in free]
+        declaration = r"^(?!inline|using)[^/# \n].*? (\w+)\((?:std::span<)?(?:const )?([\w:]+)[ &>]"
+        free = re.findall(declaration, headers, re.MULTILINE)
+        starts = [f"{name}::" for name in classes]
+        starts += [rf"{name}(\[abi:cxx11])?\((std::span<)?gantry::{first}" for name, first in free]
         public = re.compile(f"gantry::(detail::)?({'|'.join(starts)})")
         archives = (ROOT / "build/client/libgantry_client.a", ROOT / "build/common/libgantry_common.a")
         declared = set(filter(public.match, self.functions(*archives)))
