@@ -10,11 +10,11 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   return()
 endif()
 
-# Only the files that are fuzzed, since their whole libraries would bring in protobuf and gRPC. The reader of
-# models needs protobuf, so its fuzzer takes the library.
+# Only the files that are fuzzed, since their whole libraries would bring in gRPC. The fuzzer of models takes
+# their library.
 set(root ${PROJECT_SOURCE_DIR})
 set(common descriptor errors files json_tree module/code module/cubin module/fatbin module/bundle_variant ring_consumer ring_producer scalar signature)
-set(job description literal node parse)
+set(job candidates description formula json_text literal node parse)
 get_target_property(worker gantry_worker_core SOURCES)
 get_target_property(launch gantry_launch SOURCES)
 list(TRANSFORM common REPLACE ".+" ${root}/common/\\0.cpp)
@@ -22,16 +22,11 @@ list(TRANSFORM job REPLACE ".+" ${root}/client/job/\\0.cpp)
 list(TRANSFORM worker PREPEND ${root}/server/worker/)
 list(TRANSFORM launch PREPEND ${root}/server/launch/)
 list(APPEND worker ${launch})
-foreach(source IN LISTS worker)
-  file(STRINGS ${source} messages REGEX "protocol::")
-  if(messages)
-    list(REMOVE_ITEM worker ${source})
-  endif()
-endforeach()
+list(FILTER worker EXCLUDE REGEX "(_loader|launch/messages)\\.cpp$")
 add_library(gantry_fuzzed STATIC ${common} ${job} ${worker}
   ${root}/tests/property/rig.cpp)
 target_include_directories(gantry_fuzzed PUBLIC ${root} ${root}/common/include ${root}/client/include)
-target_link_libraries(gantry_fuzzed PUBLIC Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(gantry_fuzzed PUBLIC gantry_protocol Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 
 foreach(name IN LISTS fuzzers)
   add_executable(fuzz-${name} ${name}_fuzzer.cpp)
