@@ -17,6 +17,7 @@ add_library(gantry_frontend STATIC
   relay.cpp
   remote_batches.cpp
   shm_server.cpp
+  tick_alarm.cpp
   warmer.cpp)
 target_link_libraries(gantry_frontend PUBLIC gantry_supervisor
   PRIVATE gantry_launch gantry_model gantry_proto_grpc gantry_proto_health gantry_proto_inference ${GRPC_REFLECTION})

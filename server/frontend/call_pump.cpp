@@ -26,15 +26,28 @@ void CallPump::sleep_on(Queue& queue) {
 }
 
 void CallPump::note_request() {
-  linger_.note_gap(Clock::now() - last_active_);
+  linger_.note_gap(Clock::now() - last_active_, !demand_.expired());
   poll_for(spin_);
 }
 
-// The claim outlasts a short time of polling, since the sleepers wake whenever it could have run out.
+TickAlarm::KeepPolling CallPump::polling_on_demand() {
+  return [this] {
+    std::shared_ptr<void> demand = demand_.lock();
+    if (!demand) demand_ = demand = std::make_shared<bool>();
+    start_polling();
+    return demand;
+  };
+}
+
 void CallPump::poll_for(Duration time) {
   if (spin_ == Duration()) return;
   last_active_ = Clock::now();
   poll_until_ = last_active_ + time;
+  start_polling();
+}
+
+// The claim outlasts a short time of polling, since the sleepers wake whenever it could have run out.
+void CallPump::start_polling() {
   claim_.extend(spin_);
   if (!std::exchange(spinning_, true)) loop_.post([this] { spin(); });
 }
@@ -53,7 +66,8 @@ void CallPump::spin() {
          ++i)
       deliver(queue, tag, ok);
   }
-  spinning_ = Clock::now() < poll_until_;
+  if (!demand_.expired()) claim_.extend(spin_);
+  spinning_ = !demand_.expired() || Clock::now() < poll_until_;
   spinning_ ? loop_.post([this] { spin(); }) : claim_.end();
 }
 

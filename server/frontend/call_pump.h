@@ -20,6 +20,7 @@
 #include "common/claim.h"
 #include "common/linger.h"
 #include "gantry/status.h"
+#include "server/frontend/tick_alarm.h"
 #include "server/loop/event_loop.h"
 
 namespace gantry::frontend {
@@ -73,6 +74,9 @@ class CallPump {
   // Each of these has the loop poll the queues for a while, because more is likely to come soon.
   void note_request();
   void note_response() { poll_for(linger_.time()); }
+  // Gives a function that has the loop poll the queues for as long as its result is kept. That result may
+  // outlive the pump.
+  TickAlarm::KeepPolling polling_on_demand();
   // Destroys the calls. Call it once the loop has stopped, and the servers are shut down but not destroyed.
   void stop();
 
@@ -87,6 +91,7 @@ class CallPump {
 
   void sleep_on(Queue& queue);
   void poll_for(Duration time);
+  void start_polling();
   void spin();
   void deliver(Queue& queue, void* tag, bool ok);
 
@@ -97,6 +102,7 @@ class CallPump {
   Claim claim_;
   TimePoint last_active_{};
   TimePoint poll_until_{};
+  std::weak_ptr<void> demand_;  // All who ask for polling share it.
   bool spinning_ = false;
   std::list<Queue> queues_;
   std::unordered_map<const Call*, std::unique_ptr<Call>> calls_;

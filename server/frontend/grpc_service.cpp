@@ -18,8 +18,9 @@ class AttachCall final
  private:
   void on_arrival() override {
     service_.pump.start<AttachCall>(service_);
-    if (!ended())
-      relay_.emplace(service_.supervisor, service_.identify(context_), static_cast<Relay::Stream&>(*this));
+    if (ended()) return;
+    relay_.emplace(service_.supervisor, service_.identify(context_), static_cast<Relay::Stream&>(*this),
+                   service_.pump.polling_on_demand());
   }
   void on_written() override { relay_->on_written(); }
   void on_gone() override { relay_.reset(); }

@@ -32,10 +32,10 @@ Result<InferenceQuota::Share> InferenceQuota::reserve(std::uint64_t bytes, std::
 }
 
 InferenceClient::InferenceClient(supervisor::Supervisor& supervisor, supervisor::Identity identity,
-                                 bool high_priority)
+                                 bool high_priority, TickAlarm::KeepPolling keep_polling)
     : hello_(std::in_place),
       later_(supervisor.services().loop),
-      relay_(supervisor, std::move(identity), *this) {
+      relay_(supervisor, std::move(identity), *this, std::move(keep_polling)) {
   hello_->mutable_hello()->set_program("ModelInfer");
   hello_->mutable_hello()->set_high_priority(high_priority);
 }

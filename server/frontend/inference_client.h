@@ -29,7 +29,8 @@ class InferenceQuota {
 
 class InferenceClient final : Relay::Stream {
  public:
-  InferenceClient(supervisor::Supervisor& supervisor, supervisor::Identity identity, bool high_priority);
+  InferenceClient(supervisor::Supervisor& supervisor, supervisor::Identity identity, bool high_priority,
+                  TickAlarm::KeepPolling keep_polling);
 
   // A call keeps its share of this until its response has gone out, so that a connection which reads no
   // responses is bounded too.

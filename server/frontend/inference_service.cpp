@@ -182,7 +182,8 @@ InferenceClient& InferenceService::client_for(const supervisor::Identity& identi
     if (spare != clients_.end()) client = std::move(clients_.extract(spare).mapped());
   }
   if (!client || client->ended())
-    client = std::make_unique<InferenceClient>(shared_.supervisor, identity, high_priority);
+    client = std::make_unique<InferenceClient>(shared_.supervisor, identity, high_priority,
+                                               shared_.pump.polling_on_demand());
   return *client;
 }
 

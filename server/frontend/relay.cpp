@@ -13,14 +13,18 @@ constexpr Duration kWatchInATurn = std::chrono::microseconds(10);
 
 }  // namespace
 
-Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream)
+Relay::Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream,
+             TickAlarm::KeepPolling keep_polling)
     : supervisor_(supervisor),
       identity_(std::move(identity)),
       stream_(stream),
       hello_timer_(supervisor.services().loop),
       linger_(supervisor.services().settings.spin, !supervisor.services().settings.spin_is_given) {
+  const supervisor::Settings& settings = supervisor.services().settings;
+  if (!settings.spin_is_given && settings.spin != Duration())
+    alarm_.emplace(supervisor.services().loop, std::move(keep_polling));
   // A stream that has not been admitted counts against no limit, so it may not stay.
-  hello_timer_.after(supervisor.services().settings.keepalive, [this] {
+  hello_timer_.after(settings.keepalive, [this] {
     end({Code::kDeadlineExceeded, "the client sent no hello in time (gantryd --keepalive-ms)"});
   });
   stream_.read();
@@ -35,7 +39,10 @@ void Relay::on_request(v1::AttachRequest request) {
   GANTRY_CHECK(!waiting_);  // The stream is read only once the last request has been taken.
   waiting_ = std::move(request);
   waiting_since_ = Clock::now();
-  linger_.note_gap(waiting_since_ - std::exchange(last_active_, waiting_since_));
+  const TimePoint idle_since = std::exchange(last_active_, waiting_since_);
+  const bool foreseen =
+      alarm_ && batches_ && !batches_->in_flight() && alarm_->note_request(idle_since, waiting_since_);
+  linger_.note_gap(waiting_since_ - idle_since, foreseen);
   advance();
 }
 
@@ -95,6 +102,7 @@ void Relay::keep_watch() {
   set_busy(Clock::now() - last_active_ <
            (batches_->in_flight() ? supervisor_.services().settings.spin : linger_.time()));
   if (!busy_) {
+    if (alarm_ && !batches_->in_flight()) alarm_->set();
     // With a full backlog, on_written() comes first.
     if (!batches_->in_flight() || stream_.backlog() >= kMaxBacklog) return;
     batches_->ring().announce_sleep();
@@ -167,6 +175,7 @@ void Relay::dropped(const Status& reason) {
 
 void Relay::end(const Status& status) {
   ended_ = true;
+  alarm_.reset();
   if (client_ != nullptr) std::exchange(client_, nullptr)->close();
   stream_.finish(status);
 }

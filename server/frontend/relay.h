@@ -6,6 +6,7 @@
 
 #include "common/linger.h"
 #include "server/frontend/remote_batches.h"
+#include "server/frontend/tick_alarm.h"
 #include "server/supervisor/supervisor.h"
 
 namespace gantry::frontend {
@@ -25,7 +26,8 @@ class Relay final : public supervisor::Peer {
     virtual void finish(const Status& status) = 0;
   };
 
-  Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream);
+  Relay(supervisor::Supervisor& supervisor, supervisor::Identity identity, Stream& stream,
+        TickAlarm::KeepPolling keep_polling);
   ~Relay() override;
 
   void on_request(v1::AttachRequest request);
@@ -50,6 +52,7 @@ class Relay final : public supervisor::Peer {
   Stream& stream_;
   loop::Timer hello_timer_;
   Linger linger_;
+  std::optional<TickAlarm> alarm_;  // There is none if the spin is given, or is 0.
   supervisor::Client* client_ = nullptr;
   std::optional<RemoteBatches> batches_;
   std::optional<loop::Watch> doorbell_;

@@ -17,7 +17,6 @@ add_library(gantry_worker_core STATIC
   plan/resolver.cpp
   run/caller.cpp
   run/dispatcher.cpp
-  run/forecast.cpp
   run/lane.cpp
   run/lane_trace.cpp
   run/row_queue.cpp

@@ -1,11 +1,12 @@
-// When the dispatcher expects requests, on made-up times.
-#include "server/worker/run/forecast.h"
-
+// When the daemon expects requests, on made-up times.
 #include <gmock/gmock.h>
 
 #include <random>
 
-namespace gantry::worker {
+#include "common/linger.h"
+#include "common/rhythm.h"
+
+namespace gantry {
 namespace {
 
 using namespace std::chrono_literals;
@@ -41,6 +42,16 @@ TEST(Rhythm, FourSteadyTicksGiveANarrowWindowAroundTheFifth) {
   const Window window = sender.rhythm.next(sender.last()).value_or(Window());
   EXPECT_EQ(window.from, sender.last() + kTick - 100us);
   EXPECT_EQ(window.until, sender.last() + kTick + 100us);
+}
+
+TEST(Rhythm, ARequestIsForeseenFromTheTimeToWakeUntilTheWindowsEnd) {
+  for (const auto& [lateness, foreseen] :
+       {std::pair(-301us, false), {-300us, true}, {99us, true}, {100us, false}}) {
+    Sender sender;
+    sender.tick(4);
+    EXPECT_EQ(sender.rhythm.note_request(sender.last(), sender.last() + kTick + lateness), foreseen)
+        << lateness.count();
+  }
 }
 
 TEST(Rhythm, SeveralRequestsInATickAreOneBurst) {
@@ -121,4 +132,4 @@ TEST(Linger, KeepsATimeThatTheUserHasGiven) {
 }
 
 }  // namespace
-}  // namespace gantry::worker
+}  // namespace gantry

@@ -17,8 +17,6 @@ constexpr Duration kDoorbellsEvery = 5us;
 constexpr std::size_t kAlwaysWatched = 64;
 // A lane that has been idle for so long is not watched, however few there are.
 constexpr Duration kForgetAfter = 2 * Rhythm::kLongestPeriod;
-// Waking up and warming up take about this long.
-constexpr Duration kWakeAhead = 200us;
 // The device wakes nobody, so a sleep with work in flight is short.
 constexpr Duration kShortestNap = 20us;
 // The supervisor replaces a worker whose heartbeat stops.
@@ -96,11 +94,9 @@ bool Dispatcher::serve_lanes(TimePoint& now) {
 }
 
 void Dispatcher::note_request(Lane& lane, TimePoint idle_since, TimePoint now, bool all_were_idle) {
-  const std::optional<Window> window = lane.rhythm.next(now);
-  const bool foreseen = window && now >= window->from - kWakeAhead;
+  const bool foreseen = lane.rhythm.note_request(idle_since, now);
   if (foreseen) expected_until_ = {};
   if (all_were_idle) linger_.note_gap(now - last_progress_, foreseen);
-  lane.rhythm.note_request(idle_since, now);
 }
 
 bool Dispatcher::serve(Lane& lane, TimePoint& now) {
@@ -170,7 +166,7 @@ void Dispatcher::rest(TimePoint now) {
     soonest = *window;
     expected = lane;
   }
-  if (now < soonest.from - kWakeAhead) return sleep(now, soonest.from - kWakeAhead);
+  if (now < soonest.wake_at()) return sleep(now, soonest.wake_at());
   expected_until_ = soonest.until;
   // A call into the driver would wait for a stall's end, and a launch could queue behind others' work.
   if (std::exchange(has_slept_, false) && !any_busy_ && !shared_.background.stalling())

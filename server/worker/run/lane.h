@@ -2,12 +2,12 @@
 #pragma once
 
 #include "common/report_format.h"
+#include "common/rhythm.h"
 #include "server/worker/examine/diagnosis.h"
 #include "server/worker/examine/examiner.h"
 #include "server/worker/plan/planner.h"
 #include "server/worker/plan/replay.h"
 #include "server/worker/run/caller.h"
-#include "server/worker/run/forecast.h"
 
 namespace gantry::worker {
 

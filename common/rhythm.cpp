@@ -1,9 +1,9 @@
-#include "server/worker/run/forecast.h"
+#include "common/rhythm.h"
 
 #include <span>
 #include <utility>
 
-namespace gantry::worker {
+namespace gantry {
 namespace {
 
 constexpr std::size_t kFewestIntervals = 3;
@@ -48,4 +48,4 @@ std::optional<Window> Rhythm::next(TimePoint now) const {
   return std::nullopt;
 }
 
-}  // namespace gantry::worker
+}  // namespace gantry
