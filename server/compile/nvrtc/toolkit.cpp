@@ -10,6 +10,7 @@
 
 #include "common/errors.h"
 #include "server/compile/tools/tools.h"
+#include "server/protocol/user_part.h"
 
 // Each of these functions is in every NVRTC from 12.0 on.
 #define GANTRY_NVRTC(name) reinterpret_cast<decltype(&(name))>(dlsym(handle, #name))
@@ -115,7 +116,7 @@ Result<Toolkit::Output> Toolkit::compile(const std::string& source, const std::s
   if (release(handle) >= std::pair(12, 9)) words.push_back("--no-cache");
   for (const std::string& option : options) words.push_back(option.c_str());
 
-  const fs::path name = folder / "<source>";
+  const fs::path name = folder / protocol::kUserPart;
   nvrtcProgram program = nullptr;
   nvrtcResult result =
       GANTRY_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), name.c_str(), 0, nullptr, nullptr);

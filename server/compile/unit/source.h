@@ -12,10 +12,11 @@
 
 #include "common/files.h"
 #include "common/signature.h"
+#include "server/protocol/user_part.h"
 
 namespace gantry::compile {
 
-inline constexpr std::string_view kUserPart = "<source>";
+using protocol::kUserPart;
 inline constexpr std::string_view kOptionsPart = "<options>";
 // The name of every generated part starts with this.
 inline constexpr std::string_view kGenerated = "<gantry-";

@@ -8,14 +8,13 @@
 #include "common/module/cubin.h"
 #include "common/text.h"
 #include "common/utf8.h"
+#include "server/protocol/user_part.h"
 
 namespace gantry::worker {
 namespace {
 
 constexpr std::size_t kMostKernelsNamed = 8;
 constexpr std::size_t kLongestPart = 1000;
-// The compilers know a kernel's source by this name, so that the name of its file is in no variant's key.
-constexpr std::string_view kSourceName = "<source>";
 
 // An item that may have faulted.
 struct Candidate {
@@ -90,7 +89,7 @@ std::string fit_for_message(std::string_view text) {
 }
 
 std::string describe_assertion(const console::Assertion& assertion, const ItemFacts& item) {
-  const bool in_source = assertion.file == kSourceName && item.program;
+  const bool in_source = assertion.file == protocol::kUserPart && item.program;
   return fmt::format("{}:{}: assertion `{}` failed in {}{}{}",
                      fit_for_message(in_source ? item.program->file : assertion.file), assertion.line,
                      fit_for_message(assertion.condition), fit_for_message(assertion.function),
