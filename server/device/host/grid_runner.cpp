@@ -32,6 +32,10 @@ void for_lanes(unsigned lanes, Visit visit) {
 
 }  // namespace
 
+long long nanoseconds_now() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
+
 GridRunner::GridRunner() : Block{}, fibers_([this] { return run_threads(); }) {
   barrier = [](Block* block, bool vote) { return static_cast<GridRunner*>(block)->wait_for_block(vote); };
   exchange = [](Block* block, unsigned mask, unsigned long long value, unsigned source_lane) {
@@ -39,9 +43,7 @@ GridRunner::GridRunner() : Block{}, fibers_([this] { return run_threads(); }) {
   };
   converge = [](Block* block, unsigned site) { return static_cast<GridRunner*>(block)->wait_for_site(site); };
   trap = [](Block* block) { static_cast<GridRunner*>(block)->fault("a thread called __trap()"); };
-  nanoseconds = []() -> long long {
-    return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
-  };
+  nanoseconds = nanoseconds_now;
   sleep = [](unsigned time) { std::this_thread::sleep_for(std::chrono::nanoseconds(time)); };
 }
 

@@ -14,6 +14,9 @@
 
 namespace gantry::device::host {
 
+// Reads the host device's clock, which kernels and streams share. Any thread may call it.
+long long nanoseconds_now();
+
 // A stream's thread owns it, and alone uses it.
 class GridRunner : gantry_host::Block {
  public:

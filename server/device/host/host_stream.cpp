@@ -23,10 +23,6 @@ namespace {
 // A fiber takes two of the process's limited memory mappings, so an idle stream gives its own back.
 constexpr std::chrono::seconds kKeepFibers{1};
 
-std::uint64_t nanoseconds_now() {
-  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
-}
-
 template <typename Word>
 void fill_words(const Op& op) {
   std::fill_n(reinterpret_cast<Word*>(op.destination), op.size / sizeof(Word), static_cast<Word>(op.source));
