@@ -1,8 +1,7 @@
 #include "server/cache/entry.h"
 
-#include <fmt/format.h>
-
 #include <bit>
+#include <boost/algorithm/hex.hpp>
 
 #include "common/sha256.h"
 #include "common/text.h"
@@ -23,8 +22,7 @@ Status damaged(std::string why) { return {Code::kDataLoss, std::move(why)}; }
 }  // namespace
 
 std::string Key::id() const {
-  const std::string hash = sha256(digest + std::string(text_of(std::as_bytes(std::span(values)))));
-  return fmt::format("{:02x}", fmt::join(bytes_of(hash), ""));
+  return boost::algorithm::hex_lower(sha256(digest + std::string(text_of(std::as_bytes(std::span(values))))));
 }
 
 std::string Key::file_name() const { return id().append(kSuffix); }

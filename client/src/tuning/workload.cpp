@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <set>
 
 #include "client/src/access.h"
@@ -209,9 +210,7 @@ std::string Workload::key(const DeviceInfo& device, const TuneOptions& options) 
   }
   for (const Result<std::string>& candidate : candidates)
     add(candidate.ok() ? "candidate" : "mistake", candidate.ok() ? *candidate : candidate.status().message());
-  std::string digits;
-  for (const char byte : checksum.finish()) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return digits;
+  return boost::algorithm::hex_lower(checksum.finish());
 }
 
 }  // namespace gantry::tuning

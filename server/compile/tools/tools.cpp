@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/hex.hpp>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -52,8 +53,7 @@ Result<std::string> hash(const Descriptor& file, const std::filesystem::path& pa
     if (got < 0 && errno != EINTR) return system_error("read " + path.string());
     if (got > 0) sum.add({block.data(), static_cast<std::size_t>(got)});
   }
-  const std::string digest = sum.finish();
-  return fmt::format("{:02x}", fmt::join(std::vector<unsigned char>(digest.begin(), digest.end()), ""));
+  return boost::algorithm::hex_lower(sum.finish());
 }
 
 // A write changes the time of the last status change, even if the writer then restores the modification time.
