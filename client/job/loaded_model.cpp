@@ -1,6 +1,7 @@
 #include "client/job/loaded_model.h"
 
 #include "client/src/renumbering.h"
+#include "common/batch_reader.h"
 #include "common/model/rules.h"
 #include "common/text.h"
 
@@ -55,6 +56,8 @@ Result<Batch> LoadedModel::pass(const v1::ModelSize& size) {
   Batch batch;
   auto& state = detail::Access::state(batch) = std::make_unique<detail::BatchState>();
   state->writer.add_encoded(bytes_of(items));
+  for (wire::BatchReader reader(state->writer.bytes()); !reader.at_end(); ++state->items)
+    reader.next([](const auto& /*item*/) {});
   return batch;
 }
 

@@ -18,8 +18,7 @@ class LoadedModel {
   // Defines the kernels, makes the buffers and writes the weights.
   Status load();
   // Puts the model's sample into each input row of one of its sizes, and gives that size's items. The batch
-  // has no copies of rows from and to the host, which the daemon would add to a pass. It is only for
-  // submitting, since it does not count its items.
+  // has no copies of rows from and to the host, which the daemon would add to a pass.
   Result<Batch> pass(const v1::ModelSize& size);
 
  private:

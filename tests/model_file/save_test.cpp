@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "client/job/loaded_model.h"
 #include "tests/model_file/fixture.h"
 
 namespace gantry::testing {
@@ -72,6 +73,19 @@ TEST_P(Saving, EveryKindOfItemRunsAfterItsMakerHasGone) {
   Client client = connect();
   ASSERT_OK(client.publish("all", model_path()));
   EXPECT_THAT(answers(client, "all", {1, 2, 3, 4, 5, 6}), ElementsAre(1121.5, 1143.5, 1165.5));
+}
+
+TEST_P(Saving, ALoadedModelsPassCountsItsItems) {
+  DotParts parts(connect());
+  ModelSpec spec = parts.spec(parts.w);
+  spec.sizes[8].fill(parts.x, 0);
+  spec.sizes[8].copy(parts.y, parts.x);
+  ASSERT_OK(parts.client.save_model(model_path(), spec));
+  const auto file = must(model::File::open(model_path()));
+  job::LoadedModel loaded(parts.client, file);
+  ASSERT_OK(loaded.load());
+  EXPECT_EQ(must(loaded.pass(file.model().sizes(0))).size(), 1);
+  EXPECT_EQ(must(loaded.pass(file.model().sizes(1))).size(), 3);
 }
 
 TEST_P(Saving, LargeWeightsArriveWhole) {
