@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "client/job/sending.h"
+#include "client/src/connecting.h"
 #include "common/errors.h"
 #include "common/text.h"
 
@@ -21,7 +21,7 @@ int complain(const Status& status, int exit_status) {
 }
 
 void remark_on_checking(bool job_is_checked) {
-  if (job::environment_asks_for_checking()) {
+  if (detail::environment_asks_for_checking()) {
     std::cerr << "gantry: GANTRY_CHECK is set, so each item runs alone and these times say nothing of "
                  "production; unset it\n";
   } else if (job_is_checked) {

@@ -3,6 +3,7 @@
 #include "client/job/output.h"
 #include "client/job/runner.h"
 #include "client/job/sending.h"
+#include "client/src/connecting.h"
 
 namespace gantry::cli {
 
@@ -11,7 +12,8 @@ int run_command(const ConnectOptions& daemon, const RunOptions& options) {
   if (!loaded.ok()) return complain(loaded.status(), kExitUsage);
   ConnectOptions wanted = job::connect_options(*loaded, daemon);
   // If only the environment asked for checking, the library would also write the remarks to standard error.
-  wanted.check = loaded->check || options.check || options.allow_nan || job::environment_asks_for_checking();
+  wanted.check =
+      loaded->check || options.check || options.allow_nan || detail::environment_asks_for_checking();
   wanted.allow_nan = loaded->allow_nan || options.allow_nan;
   auto client = connect(wanted);
   if (!client.ok()) return complain(client.status());

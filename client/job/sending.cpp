@@ -1,18 +1,10 @@
 #include "client/job/sending.h"
 
-#include <cstdlib>
-
 #include "client/job/arguments.h"
 #include "common/clock.h"
 #include "common/errors.h"
 
 namespace gantry::job {
-
-bool environment_asks_for_checking() {
-  const char* given = std::getenv("GANTRY_CHECK");
-  const std::string_view value = given != nullptr ? given : "";
-  return !value.empty() && value != "0";
-}
 
 ConnectOptions connect_options(const Job& job, ConnectOptions daemon) {
   daemon.on_miss = job.on_miss;

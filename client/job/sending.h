@@ -10,9 +10,6 @@
 
 namespace gantry::job {
 
-// Whether $GANTRY_CHECK makes every client of this process a checked one.
-bool environment_asks_for_checking();
-
 // Gives `daemon` with the job's `on_miss` and `high_priority`. It leaves checking to the caller, since a
 // command that measures time does without it.
 ConnectOptions connect_options(const Job& job, ConnectOptions daemon);

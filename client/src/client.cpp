@@ -69,11 +69,17 @@ Result<std::span<std::byte>> host_part(detail::ClientState& client, std::span<st
   return buffer.subspan(offset, bytes);
 }
 
-// Applies $GANTRY_CHECK to the options, and gives whether it asks for checking.
-Result<bool> follow_check_variable(ConnectOptions& options) {
+// Gives the value of $GANTRY_CHECK, or an empty text if that is unset or 0.
+std::string_view check_variable() {
   const char* given = std::getenv("GANTRY_CHECK");
   const std::string_view value = given != nullptr ? given : "";
-  if (value.empty() || value == "0") return false;
+  return value == "0" ? "" : value;
+}
+
+// Applies $GANTRY_CHECK to the options, and gives whether it asks for checking.
+Result<bool> follow_check_variable(ConnectOptions& options) {
+  const std::string_view value = check_variable();
+  if (value.empty()) return false;
   if (value != "1" && value != "allow-nan")
     return invalid("GANTRY_CHECK is '{}', and must be 0, 1 or allow-nan", printable(value));
   options.check = true;
@@ -100,6 +106,8 @@ Result<Client> connect(const ConnectOptions& options) {
   if (client.ok() && *checked_by_variable && !options.check) Access::state(*client)->findings().always_show();
   return client;
 }
+
+bool detail::environment_asks_for_checking() { return !check_variable().empty(); }
 
 Result<Client> detail::connect_settled(const ConnectOptions& options) {
   const bool grpc = options.transport == Transport::kGrpc || !options.address.empty();
