@@ -35,7 +35,6 @@ add_library(gantry_client STATIC
   src/source_files.cpp
   src/tensor_file.cpp
   src/warm.cpp
-  src/renumbering.cpp
   src/tuning/comparison.cpp
   src/tuning/race.cpp
   src/tuning/store.cpp

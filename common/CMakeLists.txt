@@ -10,6 +10,7 @@ add_library(gantry_common STATIC
   json_tree.cpp
   output_file.cpp
   process.cpp
+  renumbering.cpp
   rhythm.cpp
   ring_consumer.cpp
   ring_producer.cpp

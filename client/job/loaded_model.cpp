@@ -1,8 +1,8 @@
 #include "client/job/loaded_model.h"
 
-#include "client/src/renumbering.h"
 #include "common/batch_reader.h"
 #include "common/model/rules.h"
+#include "common/renumbering.h"
 #include "common/text.h"
 
 namespace gantry::job {
@@ -52,7 +52,7 @@ Result<Batch> LoadedModel::pass(const v1::ModelSize& size) {
     return Status();
   };
   std::string items;
-  GANTRY_TRY(detail::append_renumbered(bytes_of(size.items()), {to_kernel, to_buffer}, items));
+  GANTRY_TRY(wire::append_renumbered(bytes_of(size.items()), {to_kernel, to_buffer}, items));
   Batch batch;
   auto& state = detail::Access::state(batch) = std::make_unique<detail::BatchState>();
   state->writer.add_encoded(bytes_of(items));

@@ -6,9 +6,9 @@
 #include "client/src/access.h"
 #include "client/src/client_state.h"
 #include "client/src/kernel_message.h"
-#include "client/src/renumbering.h"
 #include "common/handle.h"
 #include "common/model/rules.h"
+#include "common/renumbering.h"
 #include "common/tensor_size.h"
 #include "common/text.h"
 
@@ -84,11 +84,11 @@ class ModelDraft {
     const auto& state = Access::state(batch);
     if (!state) return {};
     GANTRY_TRY(state->mistake);
-    return append_renumbered(state->writer.bytes(),
-                             {std::bind_front(&ModelDraft::renumber_kernel, this),
-                              std::bind_front(&ModelDraft::renumber_buffer, this),
-                              std::bind_front(&ModelDraft::renumber_written, this)},
-                             out);
+    return wire::append_renumbered(state->writer.bytes(),
+                                   {std::bind_front(&ModelDraft::renumber_kernel, this),
+                                    std::bind_front(&ModelDraft::renumber_buffer, this),
+                                    std::bind_front(&ModelDraft::renumber_written, this)},
+                                   out);
   }
 
   // These three turn a handle into the model's, and add what it stands for if that is new.

@@ -7,8 +7,8 @@
 #include "client/src/client_state.h"
 #include "client/src/connecting.h"
 #include "client/src/internals.h"
-#include "client/src/renumbering.h"
 #include "common/bytes.h"
+#include "common/renumbering.h"
 #include "common/text.h"
 
 namespace gantry::tuning {
@@ -62,7 +62,7 @@ Status Testbed::open(Client& user) {
   for (const Result<std::string>& candidate : workload_.candidates) {
     std::string& items = items_.emplace_back();
     if (candidate.ok())
-      GANTRY_TRY(detail::append_renumbered(bytes_of(*candidate), {to_kernel, to_buffer}, items));
+      GANTRY_TRY(wire::append_renumbered(bytes_of(*candidate), {to_kernel, to_buffer}, items));
   }
   return {};
 }

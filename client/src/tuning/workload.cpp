@@ -8,9 +8,9 @@
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
-#include "client/src/renumbering.h"
 #include "common/handle.h"
 #include "common/messages.h"
+#include "common/renumbering.h"
 #include "common/sha256.h"
 #include "common/text.h"
 
@@ -28,10 +28,10 @@ class WorkloadDraft {
     if (!state) return items;
     GANTRY_TRY(state->mistake);
     GANTRY_TRY(detail::check_addresses(client_, state->writer.bytes()));
-    GANTRY_TRY(detail::append_renumbered(state->writer.bytes(),
-                                         {std::bind_front(&WorkloadDraft::number_kernel, this),
-                                          std::bind_front(&WorkloadDraft::number_buffer, this)},
-                                         items));
+    GANTRY_TRY(wire::append_renumbered(state->writer.bytes(),
+                                       {std::bind_front(&WorkloadDraft::number_kernel, this),
+                                        std::bind_front(&WorkloadDraft::number_buffer, this)},
+                                       items));
     for (wire::BatchReader reader(bytes_of(items)); !reader.at_end();) {
       reader.next([&](const wire::Launch& launch) { note_parameters(launch); },
                   [&](const wire::MatmulItem& product) { note_matmul(product); },

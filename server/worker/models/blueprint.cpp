@@ -2,37 +2,25 @@
 
 #include <map>
 
-#include "common/batch_reader.h"
 #include "common/batch_writer.h"
+#include "common/renumbering.h"
 #include "common/text.h"
 
 namespace gantry::worker {
 namespace {
 
-// Changes some buffers' handles in a batch. What is malformed is left for the planner to refuse.
-void rename_buffers(std::vector<std::byte>& batch, const std::map<std::uint64_t, std::uint64_t>& names) {
-  const auto renamed = [&](std::uint64_t handle) {
-    return names.contains(handle) ? names.at(handle) : handle;
+// Gives the items with other handles for some buffers. Malformed items stay as they are, for the planner to
+// refuse.
+std::vector<std::byte> with_handles(std::span<const std::byte> items,
+                                    const std::map<std::uint64_t, std::uint64_t>& names) {
+  const auto keep = [](std::uint64_t& /*handle*/) { return Status(); };
+  const auto rename = [&](std::uint64_t& handle) {
+    if (names.contains(handle)) handle = names.at(handle);
+    return Status();
   };
-  const auto rename = [&](const auto&... places) {
-    ((const_cast<wire::Place&>(places).buffer = renamed(places.buffer)), ...);
-  };
-  for (wire::BatchReader reader(batch); !reader.at_end();) {
-    reader.next(
-        [&](const wire::Launch& launch) {
-          for (const wire::Argument& arg : launch.args_and_relocations()) {
-            if (arg.names_buffer()) const_cast<wire::Argument&>(arg).buffer = renamed(arg.buffer);
-          }
-        },
-        [&](const wire::CopyItem& copy) { rename(copy.from, copy.to); },
-        [&](const wire::FillItem& fill) { rename(fill.to); },
-        [&](const wire::MatmulItem& each) { rename(each.a.place, each.b.place, each.out.place, each.bias); },
-        [&](const wire::Addresses& each) {
-          rename(each.item.to);
-          for (const wire::Place& target : each.targets) rename(target);
-        },
-        [](wire::Malformed /*item*/) {});
-  }
+  std::string renamed;
+  if (wire::append_renumbered(items, {keep, rename}, renamed).ok()) items = bytes_of(renamed);
+  return {items.begin(), items.end()};
 }
 
 }  // namespace
@@ -70,10 +58,8 @@ void Blueprint::add_in_place_batches() {
                           rows(sizes() - 1) * model::row_bytes(port.tensor);
     if (!is_whole || !names.try_emplace(port.tensor.buffer() + std::uint64_t{1}, own).second) return;
   }
-  for (const v1::ModelSize& size : model.sizes()) {
-    const auto items = bytes_of(size.items());
-    rename_buffers(in_place_.emplace_back(items.begin(), items.end()), names);
-  }
+  for (const v1::ModelSize& size : model.sizes())
+    in_place_.push_back(with_handles(bytes_of(size.items()), names));
 }
 
 std::vector<Blueprint::Buffer> Blueprint::buffers_at(const protocol::StationMemory& addresses) const {

@@ -1,4 +1,4 @@
-#include "client/src/renumbering.h"
+#include "common/renumbering.h"
 
 #include <vector>
 
@@ -6,15 +6,15 @@
 #include "common/errors.h"
 #include "common/text.h"
 
-namespace gantry::detail {
+namespace gantry::wire {
 namespace {
 
-Status append_launch(const wire::Launch& launch, const Renumbering& renumbering, std::string& out) {
-  wire::LaunchItem item = launch.item;
+Status append_launch(const Launch& launch, const Renumbering& renumbering, std::string& out) {
+  LaunchItem item = launch.item;
   GANTRY_TRY(renumbering.kernel(item.kernel));
   const auto given = launch.args_and_relocations();
   std::vector args(given.begin(), given.end());
-  for (wire::Argument& arg : args) {
+  for (Argument& arg : args) {
     if (!arg.names_buffer() || arg.buffer == 0) continue;
     std::uint64_t handle = arg.buffer;
     GANTRY_TRY(renumbering.buffer(handle));
@@ -33,45 +33,45 @@ Status append_renumbered(std::span<const std::byte> items, const Renumbering& re
     out += text_of(std::as_bytes(std::span(&part, 1)));
     return Status();
   };
-  const auto source = [&](wire::Place& place) {
+  const auto source = [&](Place& place) {
     return place.buffer == 0 ? Status() : renumbering.buffer(place.buffer);
   };
-  const auto destination = [&](wire::Place& place) {
+  const auto destination = [&](Place& place) {
     return place.buffer == 0 ? Status() : renumbering.written(place.buffer);
   };
-  wire::BatchReader reader(items);
+  BatchReader reader(items);
   for (std::size_t index = 0; !reader.at_end(); ++index) {
     const Status status =
-        reader.next([&](const wire::Launch& launch) { return append_launch(launch, renumbering, out); },
-                    [&](wire::CopyItem copy) -> Status {
+        reader.next([&](const Launch& launch) { return append_launch(launch, renumbering, out); },
+                    [&](CopyItem copy) -> Status {
                       GANTRY_TRY(source(copy.from));
                       GANTRY_TRY(destination(copy.to));
                       return append(copy);
                     },
-                    [&](wire::FillItem fill) -> Status {
+                    [&](FillItem fill) -> Status {
                       GANTRY_TRY(destination(fill.to));
                       return append(fill);
                     },
-                    [&](wire::MatmulItem product) -> Status {
-                      for (wire::Place* place : {&product.a.place, &product.b.place, &product.bias})
+                    [&](MatmulItem product) -> Status {
+                      for (Place* place : {&product.a.place, &product.b.place, &product.bias})
                         GANTRY_TRY(source(*place));
                       GANTRY_TRY(destination(product.out.place));
                       return append(product);
                     },
-                    [&](const wire::Addresses& addresses) -> Status {
-                      wire::AddressesItem item = addresses.item;
+                    [&](const Addresses& addresses) -> Status {
+                      AddressesItem item = addresses.item;
                       GANTRY_TRY(destination(item.to));
                       GANTRY_TRY(append(item));
-                      for (wire::Place target : addresses.targets) {
+                      for (Place target : addresses.targets) {
                         GANTRY_TRY(source(target));
                         GANTRY_TRY(append(target));
                       }
                       return {};
                     },
-                    [](wire::Malformed /*item*/) { return error(Code::kInternal, "it is malformed"); });
+                    [](Malformed /*item*/) { return error(Code::kInternal, "it is malformed"); });
     if (!status.ok()) return within(fmt::format("item {}", index), status);
   }
   return {};
 }
 
-}  // namespace gantry::detail
+}  // namespace gantry::wire

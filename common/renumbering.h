@@ -1,4 +1,5 @@
-// Copies a batch's items with other handles, so that the batch can run somewhere else than on its own client.
+// Copies a batch's items with other handles, so that the batch can run on other kernels and buffers. Any
+// thread may call this.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 #include "gantry/status.h"
 
-namespace gantry::detail {
+namespace gantry::wire {
 
 // Each function replaces the handle that it is given. None is called for a null pointer.
 struct Renumbering {
@@ -24,4 +25,4 @@ struct Renumbering {
 // Appends the encoded items to `out`, with their handles replaced. An error names the item.
 Status append_renumbered(std::span<const std::byte> items, const Renumbering& renumbering, std::string& out);
 
-}  // namespace gantry::detail
+}  // namespace gantry::wire
