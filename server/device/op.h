@@ -38,6 +38,12 @@ struct Geometry {
 // A copy or a fill of up to this size can be patched in a graph.
 inline constexpr std::uint64_t kSmallTransferBytes = 512 << 10;
 
+// A copy to host memory is *watchable* if it has at most this many bytes, and both its addresses are
+// multiples of the alignment. It stores each byte once. Up to the last multiple of the alignment it stores
+// whole 4-byte words, so a thread that sees a word change there has the word's final value.
+inline constexpr std::uint64_t kWatchableBytes = 2 << 10;
+inline constexpr std::uint64_t kWatchableAlignment = 16;
+
 // A matmul's `params` are a MatmulCall, and its `destination` is its output.
 enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill, kMatmul };
 

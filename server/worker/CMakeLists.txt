@@ -26,6 +26,7 @@ target_link_libraries(gantry_worker_core PUBLIC gantry_launch PRIVATE gantry_mod
 
 add_library(gantry_worker_models STATIC
   models/blueprint.cpp
+  models/output_watch.cpp
   models/pool.cpp
   models/rehearsal.cpp
   models/staging.cpp

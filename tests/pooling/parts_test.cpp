@@ -5,6 +5,7 @@
 #include <random>
 
 #include "common/futex.h"
+#include "server/worker/models/output_watch.h"
 #include "server/worker/models/size_choice.h"
 #include "server/worker/run/row_queue.h"
 #include "server/worker/run/waker.h"
@@ -39,6 +40,25 @@ TEST(SizeChoice, PadsOrSplitsWhicheverTakesLessOfTheDevice) {
 TEST(SizeChoice, SkipsASizeThatIsSlowerThanALargerOne) {
   const SizeChoice choice = choice_for({{4, 50}, {8, 20}});
   EXPECT_EQ(choice.rows(choice.for_rows(2)), 8);
+}
+
+TEST(OutputWatch, SeesTheEndOnlyWhenEveryWordAndEveryLastByteOfEveryOutputHasCome) {
+  alignas(16) std::array<std::byte, 64> memory{};
+  const auto first = std::span(memory).first(35);
+  const auto second = std::span(memory).subspan(48);
+  for (const std::span<std::byte> late :
+       {first.first(4), first.subspan(28, 4), first.subspan(32, 1), first.last(1), second.last(4)}) {
+    OutputWatch watch;
+    EXPECT_FALSE(watch.all_have_arrived());
+    watch.add(first);
+    watch.add(second);
+    EXPECT_FALSE(watch.all_have_arrived());
+    memory.fill({});
+    std::ranges::fill(late, OutputWatch::kMark);
+    EXPECT_FALSE(watch.all_have_arrived());
+    late.front() = {};
+    EXPECT_TRUE(watch.all_have_arrived());
+  }
 }
 
 TEST(RowQueue, SharesAPassEvenlyAndGivesWhatOneLeavesToTheOthers) {

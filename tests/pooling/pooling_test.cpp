@@ -151,6 +151,48 @@ TEST_P(Pooling, ItemsThatWriteToTheirInputsGetCopiesOfTheRows) {
   EXPECT_EQ(status().worker_restarts(), 0);
 }
 
+// The size of 1 has its outputs in single bytes, and that of 4 in words.
+TEST_P(Pooling, AnOutputThatIsWrittenTwiceOrLooksUnwrittenComesBackWithItsFinalValue) {
+  publish({.prologue = R"(
+      static_cast<volatile int*>(seen)[3 * blockIdx.x] = 1;
+      static_cast<volatile int*>(seen)[3 * blockIdx.x + 1] = 1;
+      static_cast<volatile int*>(seen)[3 * blockIdx.x + 2] = 1;
+      if (asked[3 * blockIdx.x] == 1) { seen[3 * blockIdx.x] = 0xf5f5f5f5; return; })"});
+  Prober caller(connect());
+  for (const std::uint32_t size : {1, 4}) {
+    for (int value = 240; value < 250; ++value) {
+      EXPECT_EQ(caller.ask({value, 2}, {.size = size}).product, 2 * value);
+      EXPECT_EQ(caller.ask({1}, {.size = size}).product, static_cast<int>(0xf5f5f5f5));
+    }
+  }
+}
+
+TEST_P(Pooling, AFaultInPlaceNamesTheItemByItsNumberInTheModel) {
+  Client publisher = connect();
+  const Kernel step = must(publisher.kernel({.code = R"(
+    __global__ void step(const int* asked, int* factor, int* seen, int last) {)" +
+                                                     std::string(kInPlace) + R"(
+      for (int i = 0; i < 3 && !in_place; ++i) __nanosleep(1000000);
+      assert(!(last && in_place && *asked == 1));
+      *seen = *asked;
+    })",
+                                             .entry = "step",
+                                             .params = {"ptr asked", "ptr factor", "ptr seen", "i32 last"}}));
+  const auto asked = must(publisher.buffer<int>(1));
+  const auto factor = must(publisher.buffer<int>(1));
+  const auto seen = must(publisher.buffer<int>(1));
+  ModelSpec spec{.inputs = {{{"asked", ScalarType::kI32, {1}}, asked}},
+                 .outputs = {{{"seen", ScalarType::kI32, {1}}, seen}},
+                 .weights = {factor}};
+  spec.sizes[1].launch(step, asked, factor, seen, 0).grid(0);
+  spec.sizes[1].launch(step, asked, factor, seen, 1).grid(1);
+  must(publish_spec(publisher, "steps", spec));
+  Client caller = connect();
+  std::array answer{0};
+  EXPECT_THAT(must(caller.model("steps")).call(std::array{1}, answer).message(),
+              ::testing::HasSubstr("item 1 (launch step)"));
+}
+
 TEST_P(Pooling, AModelOutlivesAClearedCache) {
   publish();
   Prober caller(connect());

@@ -6,7 +6,7 @@ namespace {
 
 // Moves the middle in words, and the ends in bytes. read(Word{}, offset) gives the contents at an offset. A
 // read of host memory takes a microsecond, so the ends are read before anything is stored, and all wait at
-// once.
+// once. A watchable copy (server/device/op.h) relies on the words, and on each byte being stored once.
 template <typename Word, typename Read>
 __device__ void move(char* to, std::uint64_t size, Read read) {
   const std::uint64_t thread = blockIdx.x * blockDim.x + threadIdx.x;

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -41,6 +42,25 @@ void fill(const Op& op) {
   }
 }
 
+template <typename Unit>
+void store_each_once(const Op& op, std::uint64_t from, std::uint64_t end) {
+  for (std::uint64_t at = from; at < end; at += sizeof(Unit)) {
+    std::atomic_ref(*reinterpret_cast<Unit*>(op.destination + at))
+        .store(*reinterpret_cast<const Unit*>(op.source + at), std::memory_order_release);
+  }
+}
+
+// memcpy() may store a byte twice, which a watchable copy must not.
+void copy(const Op& op) {
+  if (op.size > kWatchableBytes || (op.destination | op.source) % kWatchableAlignment != 0) {
+    std::memcpy(reinterpret_cast<void*>(op.destination), reinterpret_cast<const void*>(op.source), op.size);
+    return;
+  }
+  const std::uint64_t in_words = op.size - op.size % kWatchableAlignment;
+  store_each_once<std::uint32_t>(op, 0, in_words);
+  store_each_once<std::uint8_t>(op, in_words, op.size);
+}
+
 void execute(const Op& op, std::unique_ptr<GridRunner>& runner) {
   switch (op.kind) {
     case OpKind::kLaunch:
@@ -49,8 +69,7 @@ void execute(const Op& op, std::unique_ptr<GridRunner>& runner) {
       std::fflush(stdout);
       return;
     case OpKind::kCopy:
-      std::memcpy(reinterpret_cast<void*>(op.destination), reinterpret_cast<const void*>(op.source), op.size);
-      return;
+      return copy(op);
     case OpKind::kFill:
       return fill(op);
     case OpKind::kMatmul:

@@ -1,6 +1,7 @@
 #include "server/worker/models/blueprint.h"
 
 #include <map>
+#include <set>
 
 #include "common/batch_writer.h"
 #include "common/renumbering.h"
@@ -29,37 +30,54 @@ Blueprint::Blueprint(const protocol::LoadModel& request)
     : model(request.model()), layout(model), weights_(request.weights().address()) {
   for (int i = 0; i < model.inputs_size(); ++i) ports_.push_back({model.inputs(i), layout.inputs[i]});
   for (int i = 0; i < model.outputs_size(); ++i) ports_.push_back({model.outputs(i), layout.outputs[i]});
-  for (const v1::ModelSize& size : model.sizes()) copied_.push_back(with_copies(size));
-  add_in_place_batches();
+  for (const v1::ModelSize& size : model.sizes()) copied_.push_back(make_pass(size, Access::kCopied));
+  if (!has_buffers_of_its_own()) return;
+  for (const v1::ModelSize& size : model.sizes()) in_place_.push_back(make_pass(size, Access::kInPlace));
 }
 
-std::vector<std::byte> Blueprint::with_copies(const v1::ModelSize& size) const {
+bool Blueprint::has_buffers_of_its_own() const {
+  std::set<std::uint64_t> taken;
+  return std::ranges::all_of(ports_, [&](const Port& port) {
+    return model.buffers(static_cast<int>(port.tensor.buffer())).size() ==
+               rows(sizes() - 1) * model::row_bytes(port.tensor) &&
+           taken.insert(port.handle()).second;
+  });
+}
+
+// The limit holds for all outputs together, since the dispatch thread marks and reads them all.
+bool Blueprint::has_watchable_outputs(const v1::ModelSize& size) const {
+  static_assert(kTensorAlignment % device::kWatchableAlignment == 0);
+  return size.rows() * model::row_bytes(model.outputs()) <= device::kWatchableBytes &&
+         std::ranges::all_of(outputs(), [&](const Port& port) {
+           return (layout.buffers[port.tensor.buffer()] + port.tensor.offset()) %
+                      device::kWatchableAlignment ==
+                  0;
+         });
+}
+
+Blueprint::Pass Blueprint::make_pass(const v1::ModelSize& size, Access access) const {
+  // Watching saves more time than one copy takes, but less than two do.
+  const bool is_watchable =
+      has_watchable_outputs(size) && (access == Access::kCopied || outputs().size() == 1);
   wire::BatchWriter in;
   wire::BatchWriter out;
+  std::map<std::uint64_t, std::uint64_t> in_place;
   for (std::size_t i = 0; i < ports_.size(); ++i) {
-    const auto& [tensor, offset] = ports_[i];
-    const wire::Place on_host{staging_handle(), offset};
-    const wire::Place on_device{tensor.buffer() + std::uint64_t{1}, tensor.offset()};
-    const std::uint64_t bytes = size.rows() * model::row_bytes(tensor);
-    i < layout.inputs.size() ? in.add_copy(on_host, on_device, bytes)
-                             : out.add_copy(on_device, on_host, bytes);
+    const Port& port = ports_[i];
+    const bool is_input = i < layout.inputs.size();
+    const bool is_copied = access == Access::kCopied || (!is_input && is_watchable);
+    if (!is_copied) in_place[port.handle()] = staging_handle() + 1 + i;
+    const wire::Place on_host{staging_handle(), port.offset};
+    const wire::Place on_device{port.handle(), port.tensor.offset()};
+    // An empty copy runs nothing, and the items keep the numbers by which a fault's message names them.
+    const std::uint64_t bytes = is_copied ? size.rows() * model::row_bytes(port.tensor) : 0;
+    is_input ? in.add_copy(on_host, on_device, bytes) : out.add_copy(on_device, on_host, bytes);
   }
-  std::vector<std::byte> batch;
-  for (const auto part : {in.bytes(), bytes_of(size.items()), out.bytes()})
-    batch.insert(batch.end(), part.begin(), part.end());
-  return batch;
-}
-
-void Blueprint::add_in_place_batches() {
-  std::map<std::uint64_t, std::uint64_t> names;
-  for (const Port& port : ports_) {
-    const std::uint64_t own = staging_handle() + 1 + names.size();
-    const bool is_whole = model.buffers(static_cast<int>(port.tensor.buffer())).size() ==
-                          rows(sizes() - 1) * model::row_bytes(port.tensor);
-    if (!is_whole || !names.try_emplace(port.tensor.buffer() + std::uint64_t{1}, own).second) return;
-  }
-  for (const v1::ModelSize& size : model.sizes())
-    in_place_.push_back(with_handles(bytes_of(size.items()), names));
+  const std::vector<std::byte> items = with_handles(bytes_of(size.items()), in_place);
+  Pass pass{.batch = {}, .is_watchable = is_watchable};
+  for (const auto part : {in.bytes(), std::span(items), out.bytes()})
+    pass.batch.insert(pass.batch.end(), part.begin(), part.end());
+  return pass;
 }
 
 std::vector<Blueprint::Buffer> Blueprint::buffers_at(const protocol::StationMemory& addresses) const {

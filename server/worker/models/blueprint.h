@@ -12,7 +12,9 @@ namespace gantry::worker {
 // How a pass's items get at its rows, which lie in pinned host memory.
 enum class Access : std::uint8_t {
   kCopied,  // The pass copies the inputs to the device first, and the outputs back last.
-  kInPlace  // The items use the host memory itself, which saves the copies but makes each access slow.
+  // The items use the host memory itself, which saves the copies but makes each access slow. A lone small
+  // output is copied all the same, so that an OutputWatch can see it arrive.
+  kInPlace
 };
 
 // A model with the batches of its passes. It never changes, so any thread may read it.
@@ -27,8 +29,13 @@ class Blueprint {
   std::uint32_t rows(std::size_t size) const { return model.sizes(static_cast<int>(size)).rows(); }
   // Items can use the rows in place only if each input and output is a whole buffer, and one of its own.
   bool allows_in_place() const { return !in_place_.empty(); }
-  // Gives the encoded batch for the size with that index.
-  std::span<const std::byte> batch(std::size_t size, Access access) const {
+
+  struct Pass {
+    std::vector<std::byte> batch;
+    bool is_watchable = false;  // Whether watchable copies write all the outputs.
+  };
+  // Gives the pass of the size with that index.
+  const Pass& pass(std::size_t size, Access access) const {
     return access == Access::kCopied ? copied_.at(size) : in_place_.at(size);
   }
 
@@ -48,16 +55,20 @@ class Blueprint {
   struct Port {
     const v1::ModelTensor& tensor;
     std::uint64_t offset;
+
+    std::uint64_t handle() const { return tensor.buffer() + std::uint64_t{1}; }
   };
 
   std::uint64_t staging_handle() const { return model.buffers_size() + std::uint64_t{1}; }
-  std::vector<std::byte> with_copies(const v1::ModelSize& size) const;
-  void add_in_place_batches();
+  std::span<const Port> outputs() const { return std::span(ports_).subspan(layout.inputs.size()); }
+  bool has_watchable_outputs(const v1::ModelSize& size) const;
+  bool has_buffers_of_its_own() const;
+  Pass make_pass(const v1::ModelSize& size, Access access) const;
 
   device::Address weights_;
   std::vector<Port> ports_;
-  std::vector<std::vector<std::byte>> copied_;
-  std::vector<std::vector<std::byte>> in_place_;
+  std::vector<Pass> copied_;
+  std::vector<Pass> in_place_;
 };
 
 }  // namespace gantry::worker

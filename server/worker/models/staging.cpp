@@ -72,6 +72,10 @@ void Staging::scatter(const Piece& piece, std::uint64_t generation) const {
   }
 }
 
+void Staging::watch_outputs(std::uint32_t rows, OutputWatch& watch) const {
+  for (const Column& output : outputs_) watch.add({output.rows, rows * output.row_bytes});
+}
+
 Status Staging::check_answer(std::uint32_t rows) const {
   for (const Column& output : outputs_) {
     for (std::uint32_t row = 0; row < rows && !output.sample.empty(); ++row) {

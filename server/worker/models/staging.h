@@ -6,6 +6,7 @@
 
 #include "common/model/rules.h"
 #include "server/protocol/model_layout.h"
+#include "server/worker/models/output_watch.h"
 #include "server/worker/run/row_queue.h"
 
 namespace gantry::worker {
@@ -31,6 +32,8 @@ class Staging {
   void forget_sample(std::uint32_t rows) { std::fill_n(holds_sample_.begin(), rows, false); }
   // Copies a piece's outputs to its caller, with the generation.
   void scatter(const Piece& piece, std::uint64_t generation) const;
+  // Has the watch mark and watch the outputs of a pass of that many rows.
+  void watch_outputs(std::uint32_t rows, OutputWatch& watch) const;
 
   // After a pass of the sample alone: gives FAILED_PRECONDITION unless each row has the sample's answer.
   Status check_answer(std::uint32_t rows) const;

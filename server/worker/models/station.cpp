@@ -45,6 +45,7 @@ Station::Station(const Shared& shared, Dispatcher& dispatcher, const Blueprint& 
                  const protocol::StationMemory& addresses, Parts parts, std::uint64_t number,
                  std::vector<LaunchSite> kernels)
     : dispatcher_(dispatcher),
+      blueprint_(blueprint),
       memory_(std::move(parts.memory)),
       staging_(std::move(parts.staging)),
       producer_(std::move(parts.producer)) {
@@ -52,7 +53,7 @@ Station::Station(const Shared& shared, Dispatcher& dispatcher, const Blueprint& 
     BatchName name;
     GANTRY_CHECK(bytes.size() == sizeof name);
     std::memcpy(&name, bytes.data(), sizeof name);
-    return blueprint.batch(name.size, name.access);
+    return std::span(blueprint.pass(name.size, name.access).batch);
   };
   auto lane = std::make_unique<Lane>(
       shared, std::move(parts.endpoint),
@@ -68,6 +69,10 @@ Station::Station(const Shared& shared, Dispatcher& dispatcher, const Blueprint& 
 bool Station::submit(std::size_t size, Access access, std::uint32_t flags) {
   TimePoint now = Clock::now();
   dispatcher_.watch(*lane_, now);
+  // The outputs of a pass that is still running would be taken for this one's.
+  const bool watches = flags == 0 && blueprint_.pass(size, access).is_watchable && !busy();
+  watch_.clear();
+  if (watches) staging_.watch_outputs(blueprint_.rows(size), watch_);
   const BatchName name{size, access};
   // No pass depends on the one before, so each claims to have seen every abort.
   if (!producer_.try_submit(std::as_bytes(std::span(&name, 1)), flags, UINT64_MAX, producer_.done(),

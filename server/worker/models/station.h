@@ -47,9 +47,10 @@ class Station {
   // Submits the batch of the size with that index, and has the lane start it at once if it can. `flags` is 0
   // or kPrepare. False if the ring has no room, which it always has while the station is not busy.
   bool submit(std::size_t size, Access access, std::uint32_t flags = 0);
-  // The producer has this count in another mapping, through which ThreadSanitizer would not see the order
-  // between the stream's writes and the reads of the answers.
-  bool busy() const { return lane_->ring().done() < producer_.submitted(); }
+  // Whether anything that has been submitted may still use the staging memory. The lane can stay busy for a
+  // moment longer. The producer has the count of batches in another mapping, through which ThreadSanitizer
+  // would not see the order between the stream's writes and the reads of the answers.
+  bool busy() const { return lane_->ring().done() < producer_.submitted() && !watch_.all_have_arrived(); }
   // Once the station is not busy, gives the first error of what has been submitted since this was last
   // called.
   Status outcome();
@@ -60,8 +61,10 @@ class Station {
 
  private:
   Dispatcher& dispatcher_;
+  const Blueprint& blueprint_;
   Memory memory_;
   Staging staging_;
+  OutputWatch watch_;
   wire::RingProducer producer_;
   Lane* lane_ = nullptr;
 };
