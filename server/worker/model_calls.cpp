@@ -101,7 +101,7 @@ bool ModelCalls::step(TimePoint now) {
   for (auto model = models_.begin(); model != models_.end();) {
     progress |= advance(*model, now);
     const bool goes =
-        model->leaving && (!model->pool || model->pool->idle()) &&
+        model->leaving && !model->is_closing_a_station && (!model->pool || model->pool->idle()) &&
         std::ranges::none_of(model->stations, [](const Station& each) { return each.lane().busy(); }) &&
         !awaits_recorded_kernels(*model);
     progress |= goes;
@@ -117,22 +117,45 @@ bool ModelCalls::step(TimePoint now) {
   return progress;
 }
 
+// A *chore* is a step of loading that takes the dispatch thread some hundreds of microseconds. A pause
+// follows each, so that another client's call meets only one. The pause counts as progress, since nothing
+// would wake a dispatcher that slept through it.
+template <typename Chore>
+bool ModelCalls::pace(TimePoint now, Chore chore) {
+  if (now < next_chore_) return true;
+  chore();
+  const TimePoint ended = Clock::now();
+  next_chore_ = ended + std::max<Duration>(ended - now, std::chrono::microseconds(200));
+  return true;
+}
+
 bool ModelCalls::advance(LoadedModel& model, TimePoint now) {
   if (model.pool) return model.pool->step(now);
-  if (!model.parts.empty()) return add_station(model), true;
-  if (!model.rehearsal || !model.rehearsal->step()) return false;
-  const std::optional<Status>& outcome = model.rehearsal->outcome();
-  if (outcome && outcome->ok()) {
-    model.pool.emplace(model.request.name(), *model.blueprint, model.stations, model.rehearsal->times(),
+  if (!model.parts.empty()) return pace(now, [&] { add_station(model); });
+  if (!model.rehearsal) return false;
+  if (model.rehearsal->prepares_next()) return pace(now, [&] { model.rehearsal->step(); });
+  if (!model.rehearsal->step()) return false;
+  if (model.rehearsal->outcome()) end_rehearsal(model);
+  return true;
+}
+
+void ModelCalls::end_rehearsal(LoadedModel& model) {
+  const Rehearsal& rehearsal = *model.rehearsal;
+  if (const std::optional<Status>& outcome = rehearsal.outcome(); outcome && outcome->ok()) {
+    model.pool.emplace(model.request.name(), *model.blueprint, model.stations, rehearsal.times(),
                        shared_.board);
+    // New code holds the others up anyway. New weights should not, though their graphs are built beside
+    // these.
+    if (rehearsal.has_measured()) model.stations.front().lane().replay().make_room(model.stations.size());
     protocol::FromWorker answer;
-    *answer.mutable_times() = model.rehearsal->times();
-    link_.answer(model.call, {}, std::move(answer));
-  } else if (outcome) {
+    *answer.mutable_times() = rehearsal.times();
+    shared_.background.after_graph_work([this, call = model.call, answer = std::move(answer)]() mutable {
+      link_.answer(call, {}, std::move(answer));
+    });
+  } else {
     model.leaving = outcome;
   }
-  if (outcome) model.rehearsal.reset();
-  return true;
+  model.rehearsal.reset();
 }
 
 // The supervisor times clients' batches, but cannot see the stations' rings. It gets a head start, since a
@@ -149,26 +172,26 @@ void ModelCalls::check_pass_times(TimePoint now) {
   }
 }
 
-// Closes one station in a step. Its memory goes in a stall of its own, so that launches get a turn between
-// two.
+// Destroying a station's graphs holds launches up, and so does the stall in which its memory goes. So each
+// waits for the other, and the next station for both.
 void ModelCalls::close_station(LoadedModel& model) {
   model.pool.reset();
-  shared_.background.destroy_when_quiet(model.stations.back().close());
+  model.is_closing_a_station = true;
+  auto remains = model.stations.back().close();
   model.stations.pop_back();
+  shared_.background.after_graph_work([this, &model, remains = std::move(remains)]() mutable {
+    shared_.background.when_quiet([remains = std::move(remains)] { return true; },
+                                  [&model](bool /*destroyed*/) { model.is_closing_a_station = false; });
+  });
 }
 
-// The supervisor uses the addresses again as soon as it has the answer, so the answer waits for the
-// stations' stalls.
+// The supervisor uses the addresses again as soon as it has the answer, so the stations must have gone.
 void ModelCalls::unload(LoadedModel& model) {
   const auto answer = [this, call = model.call, status = *model.leaving](const auto& /*unmapped*/) {
     answer_unless_device_lost(link_, dispatcher_, call, status);
   };
   evict_recorded_kernels(model);
-  const auto weights = model.request.has_weights() ? std::optional(model.request.weights()) : std::nullopt;
-  shared_.background.when_quiet([] { return true; },
-                                [this, number = model.number, weights, answer](bool destroyed) {
-                                  weights ? segments_.unmap(number, *weights, answer) : answer(destroyed);
-                                });
+  model.request.has_weights() ? segments_.unmap(model.number, model.request.weights(), answer) : answer(true);
 }
 
 // A model whose load has failed can leave kernels on their way, which could not be evicted yet.

@@ -27,6 +27,7 @@ struct LoadedModel {
   std::uint64_t call = 0;
   std::optional<Status>
       leaving{};  // Once it is set, the model goes when it is idle, and this is that answer.
+  bool is_closing_a_station = false;
 };
 
 // Loads, serves and unloads models, and gives each its turn in the dispatch loop. The Worker owns it, and
@@ -54,6 +55,9 @@ class ModelCalls {
   void make_stations(LoadedModel& model);
   void add_station(LoadedModel& model);
   bool advance(LoadedModel& model, TimePoint now);
+  template <typename Chore>
+  bool pace(TimePoint now, Chore chore);
+  void end_rehearsal(LoadedModel& model);
   void check_pass_times(TimePoint now);
   void close_station(LoadedModel& model);
   void unload(LoadedModel& model);
@@ -68,6 +72,7 @@ class ModelCalls {
   Duration pass_time_;
   std::list<LoadedModel> models_;
   TimePoint last_check_{};
+  TimePoint next_chore_{};
 };
 
 }  // namespace gantry::worker

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <thread>
 #include <type_traits>
 
+#include "common/clock.h"
 #include "server/device/cuda/driver.h"
 
 namespace gantry::device::cuda {
@@ -33,6 +35,13 @@ class Context {
   CUdevice device_;
   CUcontext context_;
 };
+
+// Call this between two driver calls that hold up all launches, where the first `began` at that time. The
+// pause follows the call's time: a fixed one can be too short for clients to catch up, and their delay then
+// grows with each call.
+inline void let_launches_through(TimePoint began) {
+  std::this_thread::sleep_for(std::max<Duration>((Clock::now() - began) / 2, std::chrono::microseconds(50)));
+}
 
 // A deleter that calls one of the driver's functions, from whichever thread lets go of the handle.
 template <auto kDestroy>

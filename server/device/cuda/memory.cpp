@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <thread>
 #include <vector>
 
 #include "common/clock.h"
@@ -20,12 +19,6 @@ constexpr std::uint64_t kRangeBytes = std::uint64_t{1} << 40;
 // Pinning holds up all launches while it lasts, so it goes in pieces, with a pause for them after each.
 // Each piece also has a fixed cost, so a large segment has larger ones.
 std::uint64_t pinned_piece_bytes(std::uint64_t size) { return size <= (4 << 20) ? 128 << 10 : 512 << 10; }
-
-// The pause follows the piece's time: a fixed one can be too short for clients to catch up, and their delay
-// then grows with each piece.
-void pause_after_piece(TimePoint began) {
-  std::this_thread::sleep_for(std::max<Duration>((Clock::now() - began) / 2, std::chrono::microseconds(50)));
-}
 
 CUmemAllocationProp exportable(const Context& context) {
   CUmemAllocationProp properties{};
@@ -56,7 +49,7 @@ class HostSegment final : public Segment {
     while (pieces_.size() > 1) {
       const TimePoint began = Clock::now();
       pieces_.pop_back();
-      pause_after_piece(began);
+      let_launches_through(began);
     }
   }
 
@@ -161,7 +154,7 @@ Result<std::unique_ptr<Segment>> Memory::pin(std::unique_ptr<Segment> mapping, A
                                       std::min(size - done, piece_bytes));
     GANTRY_TRY(piece);
     pieces.push_back(std::move(piece).value());
-    if (size - done > piece_bytes) pause_after_piece(began);
+    if (size - done > piece_bytes) let_launches_through(began);
   }
   return std::make_unique<HostSegment>(std::move(mapping), std::move(pieces));
 }

@@ -16,6 +16,13 @@ class Streams::CudaGraph final : public Graph {
  public:
   CudaGraph(const Streams& streams, bool transfers_start_early)
       : streams_(streams), context_(streams.context_), transfers_start_early_(transfers_start_early) {}
+  // Graphs are often destroyed many in a row.
+  ~CudaGraph() override {
+    const TimePoint began = Clock::now();
+    exec_.reset();
+    graph_.reset();
+    let_launches_through(began);
+  }
 
   // Capture, unlike building nodes by hand, turns the PDL attribute into the right edges.
   Status build(std::span<const Op> ops) {

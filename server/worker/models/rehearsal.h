@@ -23,6 +23,10 @@ class Rehearsal {
   // Goes on with the round, if it can. Planning a large batch and checking a large answer take long, so a
   // step does those for one station only. False if there was nothing to do.
   bool step();
+  // Whether the next step plans a batch, which takes long.
+  bool prepares_next() const { return to_prepare_ > 0; }
+  // Whether the times were measured here, as they are for code that is new.
+  bool has_measured() const { return measures_; }
   // It is empty until the rehearsal is over, and then no station is busy.
   const std::optional<Status>& outcome() const { return outcome_; }
   const protocol::SizeTimes& times() const { return times_; }

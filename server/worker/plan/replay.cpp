@@ -1,5 +1,7 @@
 #include "server/worker/plan/replay.h"
 
+#include <list>
+
 #include <algorithm>
 
 namespace gantry::worker {
@@ -111,6 +113,24 @@ void Replay::start_build(const std::shared_ptr<Recording>& recording) {
                         "until a later try succeeds: {}",
                         recording->ops().size(), graph.status().message()));
       });
+}
+
+void Replay::make_room(std::size_t copies) {
+  const auto recordings = std::make_shared<std::list<Recording>>();
+  executables_.for_each([&](const Executable& each) {
+    if (each.prepared && each.recording && each.state == Executable::State::kReady)
+      recordings->emplace_back(each.plan, false);
+  });
+  // A build that fails only leaves less room. The recordings end on the dispatch thread.
+  background_.on_graph_thread(
+      [&device = device_, &to_build = *recordings, copies] {
+        std::vector<Result<std::unique_ptr<device::Graph>>> graphs;
+        for (std::size_t copy = 0; copy < copies; ++copy) {
+          for (const Recording& recording : to_build) graphs.push_back(device.record(recording.ops()));
+        }
+        return true;
+      },
+      [recordings](bool /*built*/) {});
 }
 
 void Replay::retire(Executable& holder) {

@@ -39,6 +39,9 @@ class Replay {
   void prepare(Executable& executable);
   // Whether any graph is being built.
   bool building() const { return *builds_ > 0; }
+  // Builds that many more copies of each prepared batch's graph on the graph thread, and destroys them again.
+  // A driver keeps the room that its graphs have needed, and holds up all launches whenever that room grows.
+  void make_room(std::size_t copies);
 
   // Drops each graph whose Recording passes the test. It is destroyed once the batches in flight are done.
   template <typename Test>

@@ -38,6 +38,12 @@ class Background {
     graphs_.post(chain(std::move(work), std::move(then)));
   }
 
+  // Calls then() once the graph thread has done all the work that it has been given so far.
+  template <typename Then>
+  void after_graph_work(Then then) {
+    on_graph_thread([] { return true; }, [then = std::move(then)](bool /*done*/) mutable { then(); });
+  }
+
   // The code thread reads large pieces of code before they are loaded.
   template <typename Work, typename Then>
   void on_code_thread(Work work, Then then) {
