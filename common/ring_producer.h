@@ -66,6 +66,13 @@ class RingProducer {
   // likely to change the same ones. It changes nothing. Call it while waiting, once the consumer has read the
   // batch.
   void reclaim_lines();
+  // Fetches the start of a lone call's answer, so that it crosses from the consumer's cache together with
+  // done(), and not after it. It changes nothing. Call it before each look at done().
+  void fetch_answer() const {
+    if (calls_.size() == 1)
+      __builtin_prefetch(requests().rows.data() + calls_.front().item.offset +
+                         calls_.front().item.answer_offset());
+  }
 
   std::uint64_t submitted() const { return submitted_; }
 

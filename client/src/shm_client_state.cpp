@@ -110,6 +110,7 @@ class ShmClientState final : public ClientState {
       if (spins) {
         if (now - began > kTakenAfter) ring_->reclaim_lines();
         relax();
+        ring_->fetch_answer();
       } else if (now >= deadline || !(is_call(number) || patience().in_a_crowd(busy))) {
         if (!sleep_on_doorbell(number, now, deadline)) return;
       } else if (now < nap_end) {

@@ -4,6 +4,14 @@
 
 namespace {
 
+// In a graph this kernel starts before the one ahead of it has ended. It waits as late as it can, so that its
+// parameters and most of its code have been fetched by then.
+__device__ void await_kernel_ahead() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
 // Moves the middle in words, and the ends in bytes. read(Word{}, offset) gives the contents at an offset. A
 // read of host memory takes a microsecond, so the ends are read before anything is stored, and all wait at
 // once. A watchable copy (server/device/op.h) relies on the words, and on each byte being stored once.
@@ -13,6 +21,7 @@ __device__ void move(char* to, std::uint64_t size, Read read) {
   const std::uint64_t stride = sizeof(Word) * gridDim.x * blockDim.x;
   const std::uint64_t head = min(size, -reinterpret_cast<std::uint64_t>(to) % sizeof(Word));
   const std::uint64_t tail = size - (size - head) % sizeof(Word);
+  await_kernel_ahead();
   const char of_head = thread < head ? read(char{}, thread) : 0;
   const char of_tail = thread < size - tail ? read(char{}, tail + thread) : 0;
   for (std::uint64_t at = head + thread * sizeof(Word); at < tail; at += stride)
@@ -47,11 +56,10 @@ struct Pattern {
 extern "C" __global__ void gantry_transfer(char* to, std::uint64_t source, std::uint64_t size,
                                            std::uint64_t task) {
 #if __CUDA_ARCH__ >= 900
-  // In a graph this kernel starts before the one ahead of it has ended.
   cudaTriggerProgrammaticLaunchCompletion();
-  cudaGridDependencySynchronize();
 #endif
   if (task == 2) {
+    await_kernel_ahead();
     std::uint64_t now = 0;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     *reinterpret_cast<std::uint64_t*>(to) = now;

@@ -4,12 +4,16 @@ namespace gantry::worker {
 namespace {
 
 // A time is the least of its rounds, since the first is cold and other clients' work can delay any.
-constexpr int kRoundsAlone = 4;  // In a row, and twice over.
+// The two kinds of access take turns, since the GPU's clock rises while they are timed.
+constexpr int kTurnsAlone = 4;
+constexpr int kRoundsInATurn = 3;
 constexpr int kRoundsTogether = 3;
 // Each station runs this many passes in a round together, so that the device is full for most of it.
 constexpr int kPassesInARow = 2;
 // A size whose passes take this long is timed just once in each way.
 constexpr double kSlowSeconds = 0.02;
+// Times differ by this factor by chance. Within it, rows in place win, since they take fewer launches.
+constexpr double kTie = 1.01;
 
 double least_time(double before, double now) { return before == 0 ? now : std::min(before, now); }
 
@@ -37,8 +41,10 @@ void Rehearsal::plan_rounds(std::size_t sizes_to_check) {
   for (std::size_t size = 0; size < blueprint_.sizes() && measures_; ++size) {
     times_.add_sizes()->set_rows(blueprint_.rows(size));
     rounds_.insert(rounds_.end(), {{Kind::kAlone, size}, {Kind::kPrepareInPlace, size}});
-    for (const Kind kind : {Kind::kAloneInPlace, Kind::kAlone, Kind::kAloneInPlace, Kind::kAlone})
-      rounds_.insert(rounds_.end(), kRoundsAlone, {kind, size});
+    for (int turn = 0; turn < kTurnsAlone; ++turn) {
+      for (const Kind kind : {Kind::kAlone, Kind::kAloneInPlace})
+        rounds_.insert(rounds_.end(), kRoundsInATurn, {kind, size});
+    }
     rounds_.insert(rounds_.end(), kRoundsTogether, {Kind::kTogether, size});
   }
   if (!blueprint_.allows_in_place()) stop_trying_in_place();
@@ -104,7 +110,7 @@ void Rehearsal::begin_round() {
   const Round round = rounds_.front();
   v1::SizeTime& time = *times_.mutable_sizes(static_cast<int>(round.size));
   if (round.kind == Kind::kTogether && time.shared_seconds() == 0) {
-    const bool is_faster = in_place_seconds_ != 0 && in_place_seconds_ <= time.seconds();
+    const bool is_faster = in_place_seconds_ != 0 && in_place_seconds_ <= kTie * time.seconds();
     if (is_faster) times_.set_sizes_in_place(round.size + 1);
     is_faster ? time.set_seconds(std::exchange(in_place_seconds_, 0)) : stop_trying_in_place();
   }

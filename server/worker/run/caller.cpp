@@ -22,6 +22,7 @@ void Caller::add(std::uint64_t number, const wire::Request& request, TimePoint n
     call.failure = invalid("malformed ring entry: it is not one call whose rows fit the ring");
   } else {
     call.room = ring_.rows().data() + call.item.offset;
+    __builtin_prefetch(call.room);
   }
   advance(now);
 }

@@ -17,6 +17,8 @@ constexpr Duration kDoorbellsEvery = 5us;
 constexpr std::size_t kAlwaysWatched = 64;
 // A lane that has been idle for so long is not watched, however few there are.
 constexpr Duration kForgetAfter = 2 * Rhythm::kLongestPeriod;
+// A station's lane is watched again whenever it gets a pass, so it can be left out much sooner.
+constexpr Duration kForgetStationAfter = 10ms;
 // The device wakes nobody, so a sleep with work in flight is short.
 constexpr Duration kShortestNap = 20us;
 // The supervisor replaces a worker whose heartbeat stops.
@@ -57,6 +59,7 @@ Status Dispatcher::turn() {
   const bool check_due = now - last_health_check_ >= kHealthEvery;
   if (check_due || sleepy()) shared_.cache.trim();
   schedule_stalls(now);
+  if (check_due) release_idle_stations(now);
   if (check_due) GANTRY_TRY(check_health(now));
 
   if (sleepy()) {
@@ -155,6 +158,24 @@ void Dispatcher::release_idle_lanes(std::size_t down_to, Duration idle_for, Time
   });
 }
 
+// Each watched lane makes every request wait a little longer. The latest station stays, for warm_up().
+void Dispatcher::release_idle_stations(TimePoint now) {
+  std::erase_if(active_, [&, latest = latest_station()](Lane* lane) {
+    if (lane->is_station() && lane != latest && !lane->busy() &&
+        now - lane->last_active >= kForgetStationAfter)
+      lane->watched = lane->has_request(false);
+    return !lane->watched;
+  });
+}
+
+Lane* Dispatcher::latest_station() const {
+  Lane* latest = nullptr;
+  for (Lane* lane : active_) {
+    if (lane->is_station() && (latest == nullptr || lane->last_step > latest->last_step)) latest = lane;
+  }
+  return latest;
+}
+
 // Sleeps until the next window, or stays awake for it if it is near.
 void Dispatcher::rest(TimePoint now) {
   release_idle_lanes(0, options_.adapts ? kForgetAfter : options_.spin, now);
@@ -176,10 +197,7 @@ void Dispatcher::rest(TimePoint now) {
 // A call will probably run on the station that worked last.
 void Dispatcher::warm_up(Lane& lane, TimePoint now) {
   lane.warm_up(now);
-  if (!lane.calls_models()) return;
-  Lane* latest = std::ranges::max(
-      active_, {}, [](const Lane* each) { return each->is_station() ? each->last_step : TimePoint(); });
-  if (latest->is_station()) latest->warm_up(now);
+  if (Lane* station = lane.calls_models() ? latest_station() : nullptr) station->warm_up(now);
 }
 
 void Dispatcher::sleep(TimePoint now, TimePoint deadline) {

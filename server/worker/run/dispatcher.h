@@ -58,6 +58,9 @@ class Dispatcher {
   bool serve_models(TimePoint& now);
   void note_request(Lane& lane, TimePoint idle_since, TimePoint now, bool all_were_idle);
   void release_idle_lanes(std::size_t down_to, Duration idle_for, TimePoint now);
+  void release_idle_stations(TimePoint now);
+  // Gives the watched station that worked last, or null.
+  Lane* latest_station() const;
   void schedule_stalls(TimePoint now);
   Status check_health(TimePoint now);
   void rest(TimePoint now);
