@@ -1,8 +1,6 @@
 add_subdirectory(proc)
 
 add_library(gantry_bench STATIC
-  calls/caller_role.cpp
-  calls/callers.cpp
   calls/graph_caller.cpp
   calls/infer_caller.cpp
   calls/questions.cpp

@@ -121,7 +121,6 @@ Status run(const Options& options) {
 
 Status play(RoleArguments words) {
   const std::map<std::string, Status (*)(RoleArguments)> roles{{"tenant", play_tenant},
-                                                               {"caller", play_caller},
                                                                {"game-server", play_game_server},
                                                                {"echo-server", play_echo_server},
                                                                {"echo-client", play_echo_client}};

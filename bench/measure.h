@@ -75,6 +75,9 @@ struct Timing {
   std::string way{};
   // The means behind `launcher_us`, one for each round.
   std::vector<double> launcher_blocks{};
+
+  // The rate of its load, or 0 if it has none.
+  double per_second() const { return load ? load->per_second : 0; }
 };
 
 // In microseconds, one of each for every run.

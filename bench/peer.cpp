@@ -62,33 +62,6 @@ Result<Timing> Peer::hear_timing(TimePoint deadline) {
   return error(Code::kFailedPrecondition, "{}", *line);
 }
 
-Status start_up_to(std::vector<Peer>& peers, std::size_t count, const std::vector<std::string>& command) {
-  while (peers.size() < count) {
-    auto peer = Peer::start(command);
-    GANTRY_TRY(peer);
-    peers.push_back(std::move(peer).value());
-  }
-  return {};
-}
-
-Result<std::vector<std::string>> hear_each(std::vector<Peer>& peers, std::size_t first, std::size_t end,
-                                           TimePoint deadline) {
-  std::vector<std::string> lines;
-  std::vector<Peer> kept;
-  Status failure;
-  for (std::size_t i = 0; i < peers.size(); ++i) {
-    if (i >= first && i < end) {
-      const Status heard = move_into(lines.emplace_back(), peers[i].hear(deadline));
-      if (failure.ok()) failure = heard;
-      if (!heard.ok()) continue;
-    }
-    kept.push_back(std::move(peers[i]));
-  }
-  peers = std::move(kept);
-  GANTRY_TRY(failure);
-  return lines;
-}
-
 void print_line(const std::string& line) {
   fmt::print("{}\n", line);
   std::fflush(stdout);

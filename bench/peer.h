@@ -35,14 +35,6 @@ class Peer {
   std::string unheard_;
 };
 
-// Starts peers until there are `count`. At the first error it stops, and keeps those that it has started.
-Status start_up_to(std::vector<Peer>& peers, std::size_t count, const std::vector<std::string>& command);
-
-// Gives a line from each peer from `first` up to `end`, or the first error. It drops those that fail to
-// speak.
-Result<std::vector<std::string>> hear_each(std::vector<Peer>& peers, std::size_t first, std::size_t end,
-                                           TimePoint deadline);
-
 // For the peer's side.
 void print_line(const std::string& line);
 void print_timing(const Timing& timing);

@@ -10,6 +10,13 @@ namespace gantry::bench {
 
 using namespace std::chrono_literals;
 
+Result<std::string> questions_file(const Bench& bench) {
+  std::string file = bench.daemon.folder() / "questions";
+  if (!std::filesystem::exists(file))
+    GANTRY_TRY(Questions::save({example::Weights::seeded(1), 1, bench.direct != nullptr ? 64U : 4U}, file));
+  return file;
+}
+
 Result<std::unique_ptr<ServedModel>> ServedModel::start(const Bench& bench) {
   auto daemon = bench.start_daemon({"--cache-dir", bench.daemon.folder() / "cache"});
   GANTRY_TRY(daemon);
@@ -24,13 +31,7 @@ Status ServedModel::save_and_publish() {
   GANTRY_TRY(gpu);
   const std::size_t largest = bench_.direct != nullptr ? 256 : bench_.quick ? 1 : 4;
   GANTRY_TRY(example::save_model(*gpu, example::Weights::seeded(1), largest, file_));
-  GANTRY_TRY(gpu->publish(name_, file_));
-  const auto status = detail::get_status(daemon_.options());
-  GANTRY_TRY(status);
-  for (const v1::DomainInfo& domain : status->domains()) {
-    if (domain.kind() == "shared") worker_ = static_cast<pid_t>(domain.worker_pid());
-  }
-  return {};
+  return gpu->publish(name_, file_).status();
 }
 
 void ServedModel::turn_to(std::string name, std::string file, std::string questions) {
@@ -39,8 +40,9 @@ void ServedModel::turn_to(std::string name, std::string file, std::string questi
   questions_ = std::move(questions);
 }
 
-std::vector<std::string> ServedModel::caller_command(const std::string& how) const {
-  return Peer::in_role("caller", {how, questions_, daemon_.options().runtime_dir, name_});
+Tenants ServedModel::callers(const std::string& how) {
+  return {bench_, Peer::in_role("tenant", {"model", how, daemon_.options().runtime_dir, questions_, name_}),
+          daemon_.process().pid()};
 }
 
 Status ServedModel::limited_to(Duration limit, const std::function<Status()>& work) {
@@ -83,13 +85,11 @@ Status ServedModel::report_sizes(std::string_view prefix) {
   return {};
 }
 
-Result<CallFigures> ServedModel::report_run(Callers& callers, const std::string& name, CallRun run) {
+Result<Timing> ServedModel::report_run(Tenants& callers, const std::string& name, const Traffic& traffic) {
   const auto before = info();
   GANTRY_TRY(before);
-  run.watched = worker_;
-  auto figures = callers.measure(name, run);
-  GANTRY_TRY(figures);
-  bench_.report.add_timings({figures->timing});
+  GANTRY_TRY(callers.report(name, traffic));
+  const Timing timing = bench_.report[name];
   const auto after = info();
   GANTRY_TRY(after);
 
@@ -103,15 +103,12 @@ Result<CallFigures> ServedModel::report_run(Callers& callers, const std::string&
   std::string key = name + "_per_second";
   std::ranges::replace(key, '/', '_');
   bench_.report.add_figure(
-      key, figures->rows_per_second,
-      fmt::format(
-          "rows; a pass: {:.1f} rows, {:.0f}% padding, {:.0f} us, queued {:.0f} us; CPUs: worker {:.2f}, "
-          "callers {:.1f}",
-          rows / passes, 100 * padding / std::max(rows + padding, 1.0),
-          1e6 * (now.pass_seconds() - old.pass_seconds()) / passes,
-          1e6 * (now.queue_seconds() - old.queue_seconds()) / passes, figures->watched_cpus,
-          figures->callers_cpus));
-  return figures;
+      key, timing.per_second(),
+      fmt::format("rows; a pass: {:.1f} rows, {:.0f}% padding, {:.0f} us, queued {:.0f} us", rows / passes,
+                  100 * padding / std::max(rows + padding, 1.0),
+                  1e6 * (now.pass_seconds() - old.pass_seconds()) / passes,
+                  1e6 * (now.queue_seconds() - old.queue_seconds()) / passes));
+  return timing;
 }
 
 }  // namespace gantry::bench

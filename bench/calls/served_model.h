@@ -6,9 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "bench/calls/callers.h"
+#include "bench/calls/graph_caller.h"
+#include "bench/tenants/tenants.h"
 
 namespace gantry::bench {
+
+// Gives the file for Questions::load(), which the first scenario that needs it writes.
+Result<std::string> questions_file(const Bench& bench);
+
+// Calls of that many rows, which count from when they are due, so that a late caller hides no delay.
+constexpr CallKind calls_of(std::size_t rows) { return {.rows = rows, .counts_from_due = true}; }
 
 class ServedModel {
  public:
@@ -22,8 +29,8 @@ class ServedModel {
   const std::string& questions() const { return questions_; }
   // Makes the methods below serve another model, which is not published yet. The example's stays published.
   void turn_to(std::string name, std::string file, std::string questions);
-  // The command for Callers, where `how` is "model" or "infer".
-  std::vector<std::string> caller_command(const std::string& how) const;
+  // Gives tenants that call the model, where `how` is "shm" or "infer".
+  Tenants callers(const std::string& how = "shm");
 
   // Does the work, and kills the daemon if that takes longer than the limit, which ends any wait for it.
   Status limited_to(Duration limit, const std::function<Status()>& work);
@@ -33,9 +40,9 @@ class ServedModel {
   // Reports the time that the daemon has measured for each size N, as PREFIX_N_us.
   Status report_sizes(std::string_view prefix);
 
-  // Measures a run, and reports its times and its rows a second with what explains them. The figure's key is
-  // `name`, with underscores for slashes, and "_per_second".
-  Result<CallFigures> report_run(Callers& callers, const std::string& name, CallRun run);
+  // Runs the traffic, and reports its times and its rows a second with what explains them. The figure's key
+  // is `name`, with underscores for slashes, and "_per_second".
+  Result<Timing> report_run(Tenants& callers, const std::string& name, const Traffic& traffic);
 
  private:
   Status save_and_publish();
@@ -45,7 +52,6 @@ class ServedModel {
   std::string name_ = kName;
   std::string file_ = daemon_.folder() / kName;
   std::string questions_;
-  pid_t worker_ = 0;
 };
 
 }  // namespace gantry::bench

@@ -92,15 +92,6 @@ class CudaDirect final : public Direct {
 
   Status synchronize() override { return cu_.check(cu_.cuStreamSynchronize(stream_), "wait for the GPU"); }
 
-  Status sleep_until_idle() override {
-    if (idle_ == nullptr) {
-      GANTRY_TRY(cu_.check(cu_.cuEventCreate(&idle_, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING),
-                           "make an event"));
-    }
-    GANTRY_TRY(cu_.check(cu_.cuEventRecord(idle_, stream_), "queue an event"));
-    return cu_.check(cu_.cuEventSynchronize(idle_), "wait for the GPU");
-  }
-
   Status wait(Wait how) override {
     if (how == Wait::kInDriver) return synchronize();
     if (how == Wait::kBlocking) return sleep_until_idle();
@@ -109,6 +100,15 @@ class CudaDirect final : public Direct {
   }
 
  private:
+  Status sleep_until_idle() {
+    if (idle_ == nullptr) {
+      GANTRY_TRY(cu_.check(cu_.cuEventCreate(&idle_, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING),
+                           "make an event"));
+    }
+    GANTRY_TRY(cu_.check(cu_.cuEventRecord(idle_, stream_), "queue an event"));
+    return cu_.check(cu_.cuEventSynchronize(idle_), "wait for the GPU");
+  }
+
   std::atomic_ref<std::uint64_t> word() const {
     return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address_of(word_)));
   }

@@ -62,8 +62,6 @@ class Direct {
   // Writes to pinned memory when the work issued so far has ended.
   virtual Status signal(BufferView to, std::uint64_t value) = 0;
   virtual Status synchronize() = 0;
-  // Waits as synchronize() does, but gives up the CPU meanwhile.
-  virtual Status sleep_until_idle() = 0;
   // Waits in the given way for the work issued so far. To spin or yield, it has the stream write a word.
   virtual Status wait(Wait how) = 0;
 };

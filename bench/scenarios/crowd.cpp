@@ -1,7 +1,7 @@
 // Many processes that run the chain: as fast as they can, or now and then. They are clients of the daemon, or
 // have a graph each, under MPS or in separate contexts.
 #include "bench/scenarios/parts.h"
-#include "bench/tenants/chain_tenants.h"
+#include "bench/tenants/tenants.h"
 #include "common/cpus.h"
 
 namespace gantry::bench {
@@ -38,10 +38,9 @@ Status report_crowd(const Bench& bench, Tenants& tenants, const CrowdKind& kind,
   if (kind.chooses_wait && std::cmp_less(count, usable_cpus())) waits = kBusyWaits;
   const bool has_goal =
       count == kSmallCrowd || (!kind.chooses_wait && std::ranges::count(kLargeCrowds, count) > 0);
-  GANTRY_TRY(tenants.report(
-      kind.name(count), {.tenants = count, .warm_up = 40ms, .length = bench.span(has_goal ? 300ms : 100ms)},
-      waits));
-  bench.report.add_figure(kind.rate_key(count), bench.report[kind.name(count)].load->per_second, "chains");
+  GANTRY_TRY(tenants.report(kind.name(count),
+                            {.tenants = count, .length = bench.span(has_goal ? 300ms : 100ms)}, waits));
+  bench.report.add_figure(kind.rate_key(count), bench.report[kind.name(count)].per_second(), "chains");
   return {};
 }
 
@@ -67,7 +66,7 @@ Traffic sparse_traffic(const Bench& bench) {
 Result<double> report_tenants(const Bench& bench, Tenants tenants, const CrowdKind& kind,
                               std::string_view how) {
   if (!bench.report.has(kind.name(kSmallCrowd))) GANTRY_TRY(report_crowd(bench, tenants, kind, kSmallCrowd));
-  const double rate = bench.report[kind.name(kSmallCrowd)].load->per_second;
+  const double rate = bench.report[kind.name(kSmallCrowd)].per_second();
   bench.report.add_figure(fmt::format("tenants_{}_per_second", how), rate,
                           fmt::format("chains, by {} processes", kSmallCrowd));
   return rate;
@@ -76,19 +75,19 @@ Result<double> report_tenants(const Bench& bench, Tenants tenants, const CrowdKi
 }  // namespace
 
 Status run_sparse(const Bench& bench) {
-  return chain_clients(bench).report("sparse/shm", sparse_traffic(bench));
+  return Tenants::chain_clients(bench).report("sparse/shm", sparse_traffic(bench));
 }
 
 Status run_crowd(const Bench& bench) {
   Parts parts(bench);
-  Tenants clients = chain_clients(bench);
+  Tenants clients = Tenants::chain_clients(bench);
   report_curve(bench, parts, clients, kClientCrowd);
   Report& report = bench.report;
   for (const std::size_t count : kLargeCrowds) {
     if (!report.has(kClientCrowd.name(count))) continue;
     const Timing& large = report[kClientCrowd.name(count)];
     const Timing& small = report[kClientCrowd.name(kSmallCrowd)];
-    report.add_figure(fmt::format("crowd_{}", count), large.load->per_second / small.load->per_second,
+    report.add_figure(fmt::format("crowd_{}", count), large.per_second() / small.per_second(),
                       fmt::format("{} / {}, in chains a second", large.name, small.name));
     report.add_figure(fmt::format("crowd_{}_p99_vs_median", count), large.p99_us / large.median_us,
                       large.name);
@@ -105,7 +104,7 @@ Status run_crowd_under_mps(const Bench& bench) {
     return {};
   }
   Parts parts(bench);
-  Tenants graphs = chain_graphs(bench, &*mps);
+  Tenants graphs = Tenants::baselines(bench, "chain", &*mps);
   report_curve(bench, parts, graphs, kMpsCrowd);
   if (parts.ended("sparse/mps", graphs.report("sparse/mps", sparse_traffic(bench), kBusyWaits)) &&
       bench.report.has("sparse/shm")) {
@@ -118,15 +117,15 @@ Status run_crowd_under_mps(const Bench& bench) {
 Status run_crowd_apart(const Bench& bench) {
   if (bench.direct == nullptr) return {};
   Parts parts(bench);
-  Tenants graphs = chain_graphs(bench);
+  Tenants graphs = Tenants::baselines(bench, "chain");
   report_curve(bench, parts, graphs, kApartCrowd);
   return parts.outcome();
 }
 
 Status run_tenants(const Bench& bench) {
-  const auto through = report_tenants(bench, chain_clients(bench), kClientCrowd, "shm");
+  const auto through = report_tenants(bench, Tenants::chain_clients(bench), kClientCrowd, "shm");
   if (!through.ok() || bench.direct == nullptr) return through.status();
-  const auto contexts = report_tenants(bench, chain_graphs(bench), kApartCrowd, "contexts");
+  const auto contexts = report_tenants(bench, Tenants::baselines(bench, "chain"), kApartCrowd, "contexts");
   GANTRY_TRY(contexts);
   bench.report.add_figure("tenants_vs_contexts", *through / *contexts, "shm / a context and a graph each");
 
@@ -135,7 +134,7 @@ Status run_tenants(const Bench& bench) {
     bench.report.add_gap("tenants_vs_mps", mps.status().message());
     return {};
   }
-  const auto shared = report_tenants(bench, chain_graphs(bench, &*mps), kMpsCrowd, "mps");
+  const auto shared = report_tenants(bench, Tenants::baselines(bench, "chain", &*mps), kMpsCrowd, "mps");
   GANTRY_TRY(shared);
   bench.report.add_figure("tenants_vs_mps", *through / *shared, "shm / a graph each under MPS");
   return {};

@@ -56,9 +56,7 @@ Result<std::vector<Timing>> race_new_daemon(const Bench& bench, const std::vecto
   }
   contenders.insert(contenders.end(), drivers.begin(), drivers.end());
   if (reversed) std::ranges::reverse(contenders);
-  Schedule schedule = bench.finely().schedule;
-  schedule.rounds = std::min(schedule.rounds, 13);
-  return measure(contenders, schedule);
+  return measure(contenders, bench.for_one_of_many_daemons());
 }
 
 }  // namespace
@@ -68,7 +66,7 @@ Status run_dispatch(const Bench& bench) {
   GANTRY_TRY(drivers);
   std::vector<double> nanoseconds;
   std::map<std::string, std::vector<double>> ratios;
-  for (int turn = 0; turn < (bench.direct != nullptr && !bench.quick ? 16 : 2); ++turn) {
+  for (int turn = 0; turn < bench.daemon_turns(16); ++turn) {
     const auto timings = race_new_daemon(bench, *drivers, turn % 2 == 1);
     GANTRY_TRY(timings);
     if (turn == 0) bench.report.add_timings(*timings);

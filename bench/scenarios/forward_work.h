@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "bench/direct/direct.h"
+#include "bench/direct/pass_way.h"
 #include "bench/measure.h"
-#include "bench/scenarios/pass_way.h"
 #include "client/examples/checker.h"
 #include "client/examples/network.h"
 

@@ -5,9 +5,9 @@
 #include <sstream>
 #include <thread>
 
+#include "bench/direct/pass_way.h"
 #include "bench/mps.h"
 #include "bench/peer.h"
-#include "bench/scenarios/pass_way.h"
 #include "bench/scenarios/scenarios.h"
 #include "client/examples/game/batched.h"
 #include "client/examples/game/connection.h"

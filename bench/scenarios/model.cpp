@@ -1,4 +1,5 @@
 // A lone caller of the example's model, beside a process that has the network to itself.
+// A worker's speed depends on where its thread and its memory happen to lie, so several daemons take a turn.
 #include "bench/calls/served_model.h"
 
 namespace gantry::bench {
@@ -44,31 +45,46 @@ Result<Contender> lone_caller_over(ServedModel& served, Transport transport, std
   });
 }
 
-Status race_lone_callers(const Bench& bench, ServedModel& served) {
-  std::vector<Result<Contender>> entries{lone_caller_over(served, Transport::kSharedMemory, "model/shm"),
-                                         lone_caller_over(served, Transport::kGrpc, "model/grpc")};
-  if (bench.direct == nullptr) return bench.race(entries);
-
-  const auto graphs = GraphCaller::open(*bench.direct, std::span(kCallRows).first(1));
-  GANTRY_TRY(graphs);
-  std::vector<std::string> baselines;
-  for (const Waiting waiting : {Waiting::kOnOutputs, Waiting::kOnWord}) {
-    entries.push_back(lone_caller(
-        baselines.emplace_back(fmt::format("model/graph/{}", to_string(waiting))), served.questions(),
-        [&, waiting](Questions& questions) { return (*graphs)->call(questions, waiting); }));
+Result<std::vector<Timing>> race_lone_callers(const Bench& bench, ServedModel& served, GraphCaller* graphs) {
+  std::vector<Contender> contenders(2);
+  GANTRY_TRY(move_into(contenders[0], lone_caller_over(served, Transport::kSharedMemory, "model/shm")));
+  GANTRY_TRY(move_into(contenders[1], lone_caller_over(served, Transport::kGrpc, "model/grpc")));
+  for (const PassWay& way : kBusyCallerWays) {
+    if (graphs == nullptr) break;
+    GANTRY_TRY(move_into(contenders.emplace_back(),
+                         lone_caller("model/graph", served.questions(), [graphs, way](Questions& questions) {
+                           return graphs->call(questions, way);
+                         })));
+    contenders.back().ways.push_back(way.name());
   }
-  GANTRY_TRY(bench.finely().race(entries));
-  const auto median = [&](const std::string& name) { return bench.report[name].median_us; };
-  bench.report.add_ratio("model_vs_graph", "model/shm", std::ranges::min(baselines, {}, median));
-  return bench.direct->synchronize();
+  return measure(contenders, bench.for_one_of_many_daemons());
 }
 
 }  // namespace
 
 Status run_model(const Bench& bench) {
-  const auto served = ServedModel::start(bench);
-  GANTRY_TRY(served);
-  return (*served)->limited_to(std::chrono::seconds(15), [&] { return race_lone_callers(bench, **served); });
+  std::shared_ptr<GraphCaller> graphs;
+  if (bench.direct != nullptr)
+    GANTRY_TRY(move_into(graphs, GraphCaller::open(*bench.direct, std::span(kCallRows).first(1))));
+  std::vector<double> ratios;
+  for (int turn = 0; turn < (graphs ? bench.daemon_turns(8) : 1); ++turn) {
+    const auto served = ServedModel::start(bench);
+    GANTRY_TRY(served);
+    std::vector<Timing> timings;
+    GANTRY_TRY((*served)->limited_to(std::chrono::seconds(15), [&] {
+      return move_into(timings, race_lone_callers(bench, **served, graphs.get()));
+    }));
+    const auto baselines = std::span(timings).subspan(2);
+    std::ranges::sort(baselines, {}, &Timing::median_us);
+    if (graphs) {
+      ratios.push_back(timings.front().median_us / baselines.front().median_us);
+      timings.resize(3);
+    }
+    if (turn == 0) bench.report.add_timings(timings);
+  }
+  if (!graphs) return {};
+  bench.report.add_figure("model_vs_graph", mean_and_interval(ratios), "model/shm / model/graph");
+  return bench.direct->synchronize();
 }
 
 }  // namespace gantry::bench

@@ -65,7 +65,7 @@ Status report_callers_memory(const Bench& bench, ServedModel& served, std::size_
   return {};
 }
 
-Status report_swap(const Bench& bench, ServedModel& served, Callers& callers, std::size_t count) {
+Status report_swap(const Bench& bench, ServedModel& served, Tenants& callers, std::size_t count) {
   std::chrono::duration<double, std::milli> took{};
   const auto swap = [&] {
     const TimePoint start = Clock::now();
@@ -75,9 +75,10 @@ Status report_swap(const Bench& bench, ServedModel& served, Callers& callers, st
     std::this_thread::sleep_for(bench.span(200ms));
     return published;
   };
-  const auto figures = served.report_run(callers, "model_swap", {.callers = count, .meanwhile = swap});
-  GANTRY_TRY(figures);
-  bench.report.add_figure("model_swap_max_us", figures->timing.max_us,
+  const auto timing =
+      served.report_run(callers, "model_swap", {.tenants = count, .calls = calls_of(1), .meanwhile = swap});
+  GANTRY_TRY(timing);
+  bench.report.add_figure("model_swap_max_us", timing->max_us,
                           fmt::format("the slowest call of {} callers", count));
   bench.report.add_figure("model_swap_ms", took.count(), "to publish the model again meanwhile");
   return {};
@@ -96,25 +97,30 @@ Status run_pooled(const Bench& bench) {
   Parts parts(bench);
   parts.ended("sizes", served.report_sizes("size"));
 
-  Callers callers(bench, served.caller_command("model"));
-  const auto measure = [&](const std::string& name, const CallRun& run) {
-    const auto figures = served.report_run(callers, name, run);
-    return parts.ended(name, figures.status()) ? figures->rows_per_second : 0;
+  Tenants callers = served.callers();
+  const auto measure = [&](const std::string& name, const Traffic& traffic) {
+    const auto timing = served.report_run(callers, name, traffic);
+    return parts.ended(name, timing.status()) ? timing->per_second() : 0;
   };
   const Duration length = bench.span(400ms);
   // These only fill in the curve that bench/plot.py draws.
   for (const std::size_t count : {1, 2, 4, 16, 32, 128}) {
     if (bench.direct != nullptr)
-      measure(fmt::format("pooled/{}", count), {.callers = count, .length = length / 2});
+      measure(fmt::format("pooled/{}", count),
+              {.tenants = count, .calls = calls_of(1), .length = length / 2});
   }
   for (const std::size_t count : counts) {
-    const double peak = measure(fmt::format("pooled/{}", count), {.callers = count, .length = length});
+    const double peak =
+        measure(fmt::format("pooled/{}", count), {.tenants = count, .calls = calls_of(1), .length = length});
     if (count == counts.front() || peak == 0) continue;
     measure(fmt::format("pooled/{}x8", count),
-            {.callers = count, .rows = kCallRows.back(), .length = length});
+            {.tenants = count, .calls = calls_of(kCallRows.back()), .length = length});
     for (const int percent : {10, 50, 90}) {
-      measure(fmt::format("poisson/{}/{}", count, percent),
-              {.callers = count, .rate = peak * percent / 100, .length = length});
+      measure(fmt::format("poisson/{}/{}", count, percent), {.tenants = count,
+                                                             .arrivals = Arrivals::kPoisson,
+                                                             .rate = peak * percent / 100,
+                                                             .calls = calls_of(1),
+                                                             .length = length});
     }
   }
   if (bench.direct != nullptr) {
@@ -132,14 +138,14 @@ Status run_infer(const Bench& bench) {
   const auto served = ServedModel::start(bench);
   GANTRY_TRY(served);
   Parts parts(bench);
-  Callers callers(bench, (*served)->caller_command("infer"));
+  Tenants callers = (*served)->callers("infer");
   double peak = 0;
   for (const std::size_t count :
        bench.direct != nullptr ? std::vector<std::size_t>{1, 8, 48} : std::vector<std::size_t>{1, 2}) {
     const std::string name = fmt::format("infer/{}", count);
-    const auto figures =
-        (*served)->report_run(callers, name, {.callers = count, .length = bench.span(400ms)});
-    if (parts.ended(name, figures.status())) peak = std::max(peak, figures->rows_per_second);
+    const auto timing = (*served)->report_run(
+        callers, name, {.tenants = count, .calls = calls_of(1), .length = bench.span(400ms)});
+    if (parts.ended(name, timing.status())) peak = std::max(peak, timing->per_second());
   }
   if (peak > 0) bench.report.add_figure("infer_peak_per_second", peak, "calls of ModelInfer with one row");
   return parts.outcome();

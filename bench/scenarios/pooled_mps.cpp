@@ -2,8 +2,7 @@
 // contexts of their own.
 #include <set>
 
-#include "bench/calls/callers.h"
-#include "bench/mps.h"
+#include "bench/calls/served_model.h"
 #include "bench/scenarios/parts.h"
 #include "common/cpus.h"
 
@@ -12,28 +11,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Tries each way of waiting, and reports the fastest. Gives its rows a second, or 0 if every way failed.
-double report_best_waiting(const Bench& bench, Parts& parts, Callers& callers, std::string_view how,
-                           std::size_t count, std::size_t rows) {
+// Tries each way, and reports the fastest. Gives its rows a second, or 0 after a failure.
+double report_best_way(const Bench& bench, Parts& parts, Tenants& callers, std::string_view how,
+                       std::size_t count, std::size_t rows) {
   const std::string label = rows == 1 ? std::to_string(count) : fmt::format("{}x{}", count, rows);
-  std::vector<Waiting> ways{Waiting::kOnOutputs, Waiting::kOnWord};
-  if (std::cmp_greater_equal(count, usable_cpus()))
-    ways.insert(ways.end(), {Waiting::kYielding, Waiting::kBlocking});
-  CallFigures best;
-  std::string tried = "rows";
-  for (const Waiting waiting : ways) {
-    const std::string name = fmt::format("{}/{}/{}", how, label, to_string(waiting));
-    const auto figures = callers.measure(
-        name, {.callers = count, .rows = rows, .waiting = waiting, .length = bench.span(200ms)});
-    if (!parts.ended(name, figures.status())) continue;
-    tried += fmt::format("; {} {:.0f}", to_string(waiting), figures->rows_per_second);
-    if (figures->rows_per_second > best.rows_per_second) best = *figures;
-  }
-  if (best.rows_per_second == 0) return 0;
-  bench.report.add_timings({best.timing});
-  bench.report.add_figure(fmt::format("{}_{}_per_second", how, label), best.rows_per_second, tried);
+  const std::string name = fmt::format("{}/{}", how, label);
+  std::span<const PassWay> ways = kCallerWays;
+  if (std::cmp_less(count, usable_cpus())) ways = kBusyCallerWays;
+  if (!parts.ended(
+          name, callers.report(name, {.tenants = count, .calls = calls_of(rows), .length = bench.span(200ms)},
+                               ways)))
+    return 0;
+  const double rate = bench.report[name].per_second();
+  bench.report.add_figure(fmt::format("{}_{}_per_second", how, label), rate, "rows");
   bench.show_news();
-  return best.rows_per_second;
+  return rate;
 }
 
 // The figure is left out if "pooled" has not run.
@@ -56,11 +48,9 @@ Status run_pooled_under_mps(const Bench& bench) {
     bench.report.add_gap("pooled_mps", mps.status().message());
     return {};
   }
-  Callers callers(bench, mps->wrap(Peer::in_role("caller", {"mps", *questions, bench.shm.device().target,
-                                                            bench.daemon.folder()})));
-  // The first process starts MPS's server, and compiles for the others.
-  GANTRY_TRY(callers.grow_to(1, bench.limit(15s)));
-  if (const Status grown = callers.grow_to(48, bench.limit(25s)); !grown.ok())
+  Tenants callers = Tenants::baselines(bench, "model", &*mps, *questions);
+  GANTRY_TRY(callers.grow_to(1));
+  if (const Status grown = callers.grow_to(48, 25s); !grown.ok())
     bench.report.add_gap(fmt::format("more than {} processes under MPS", callers.size()), grown.message());
   const std::size_t most = callers.size();
   bench.report.add_figure("mps_device_mib", bench.device_mib() - device_before,
@@ -71,13 +61,12 @@ Status run_pooled_under_mps(const Bench& bench) {
   double best = 0;
   for (const std::size_t count : std::set<std::size_t>{1, 2, 4, 8, 16, 32, most}) {
     if (count > most) continue;
-    const double rate = report_best_waiting(bench, parts, callers, "mps", count, 1);
+    const double rate = report_best_way(bench, parts, callers, "mps", count, 1);
     if (count == 8) compare_with_pooled(bench, "8", rate, "over MPS with 8 processes");
     best = std::max(best, rate);
   }
   for (const char* count : {"48", "256"}) compare_with_pooled(bench, count, best, "over MPS's best");
-  compare_with_pooled(bench, "48x8",
-                      report_best_waiting(bench, parts, callers, "mps", most, kCallRows.back()),
+  compare_with_pooled(bench, "48x8", report_best_way(bench, parts, callers, "mps", most, kCallRows.back()),
                       fmt::format("over MPS with {} processes", most));
   return parts.outcome();
 }
@@ -86,16 +75,15 @@ Status run_pooled_apart(const Bench& bench) {
   if (bench.direct == nullptr) return {};
   const auto questions = questions_file(bench);
   GANTRY_TRY(questions);
-  Callers callers(bench, Peer::in_role("caller", {"apart", *questions, bench.shm.device().target,
-                                                  bench.daemon.folder()}));
+  Tenants callers = Tenants::baselines(bench, "model", nullptr, *questions);
   Parts parts(bench);
   // Each context takes half a GiB, so a smaller card holds fewer.
   for (const std::size_t count : {1, 2, 4, 8, 16}) {
-    if (const Status grown = callers.grow_to(count, bench.limit(15s)); !grown.ok()) {
+    if (const Status grown = callers.grow_to(count); !grown.ok()) {
       bench.report.add_gap(fmt::format("{} separate contexts", count), grown.message());
       break;
     }
-    report_best_waiting(bench, parts, callers, "apart", count, 1);
+    report_best_way(bench, parts, callers, "apart", count, 1);
   }
   return parts.outcome();
 }

@@ -66,6 +66,14 @@ struct Bench {
     return fine;
   }
 
+  // A figure with an interval is measured on several new daemons, with this schedule for each.
+  int daemon_turns(int usual) const { return direct != nullptr && !quick ? usual : 2; }
+  Schedule for_one_of_many_daemons() const {
+    Schedule fine = finely().schedule;
+    fine.rounds = std::min(fine.rounds, 13);
+    return fine;
+  }
+
   // Adds the timings to the report. Fails if a contender could not be made.
   Status race(const std::vector<Result<Contender>>& entries) const {
     std::vector<Contender> contenders;
@@ -126,7 +134,6 @@ Status run_recovery(const Bench& bench);
 // What a Peer that is this program does.
 using RoleArguments = std::span<const std::string>;
 Status play_tenant(RoleArguments arguments);
-Status play_caller(RoleArguments arguments);
 Status play_game_server(RoleArguments arguments);
 Status play_echo_server(RoleArguments arguments);
 Status play_echo_client(RoleArguments arguments);

@@ -80,7 +80,7 @@ Status export_unless_kept(const Bench& bench, const TorchNetwork& network) {
 // Publishes the network, first with code that is new to the daemon and then several times more, while a
 // bystander calls the example's model without a pause.
 Status report_publishing(const Bench& bench, const TorchNetwork& network, ServedModel& served) {
-  Callers bystander(bench, served.caller_command("model"));
+  Tenants bystander = served.callers();
   served.turn_to("torch", network.file("model"), network.file("questions"));
   std::chrono::duration<double, std::milli> took{};
   const auto publish = [&] {
@@ -91,7 +91,8 @@ Status report_publishing(const Bench& bench, const TorchNetwork& network, Served
     std::this_thread::sleep_for(100ms);
     return published;
   };
-  const auto first = bystander.measure(network.prefix() + "/bystander/new_code", {.meanwhile = publish});
+  const auto first =
+      bystander.run(network.prefix() + "/bystander/new_code", {.calls = calls_of(1), .meanwhile = publish});
   GANTRY_TRY(first);
   bench.report.add_timings({first->timing});
   bench.report.add_figure(network.key("publish_ms"), took.count(), "with code that is new to the daemon");
@@ -101,9 +102,10 @@ Status report_publishing(const Bench& bench, const TorchNetwork& network, Served
   std::vector<double> slowest;
   std::vector<double> undisturbed;
   while (slowest.size() < 5) {
-    const auto again = bystander.measure("", {.meanwhile = publish});
+    const auto again = bystander.run("", {.calls = calls_of(1), .meanwhile = publish});
     GANTRY_TRY(again);
-    const auto quiet = bystander.measure("", {.length = std::chrono::round<Duration>(took)});
+    const auto quiet =
+        bystander.run("", {.calls = calls_of(1), .length = std::chrono::round<Duration>(took)});
     GANTRY_TRY(quiet);
     slowest.push_back(again->timing.max_us);
     undisturbed.push_back(quiet->timing.max_us);
@@ -118,7 +120,7 @@ Status report_publishing(const Bench& bench, const TorchNetwork& network, Served
 }
 
 // The lone caller and each of PyTorch's ways take turns.
-Status report_lone_caller(const Bench& bench, const TorchNetwork& network, Callers& callers) {
+Status report_lone_caller(const Bench& bench, const TorchNetwork& network, Tenants& callers) {
   const double device_before = bench.device_mib();
   const auto command = network.command("alone");
   GANTRY_TRY(command);
@@ -133,7 +135,7 @@ Status report_lone_caller(const Bench& bench, const TorchNetwork& network, Calle
     all.total.insert(all.total.end(), times.begin(), times.end());
   };
   for (int round = 0; round < bench.schedule.rounds; ++round) {
-    const auto ours = callers.measure("", {.length = 40ms});
+    const auto ours = callers.run("", {.calls = calls_of(1), .length = 40ms});
     GANTRY_TRY(ours);
     add("gantry", ours->samples.total);
     for (const std::string way : {"graph", "graph_copies_outside", "eager"}) {
@@ -160,11 +162,13 @@ Status measure_network(const Bench& bench, const TorchNetwork& network) {
   GANTRY_TRY(report_publishing(bench, network, served));
   bench.show_news();
   Parts parts(bench);
-  Callers callers(bench, served.caller_command("model"));
+  Tenants callers = served.callers();
   for (const std::size_t count : {48, 256}) {
     const std::string name = fmt::format("{}/{}", network.prefix(), count);
-    parts.ended(name,
-                served.report_run(callers, name, {.callers = count, .length = bench.span(400ms)}).status());
+    parts.ended(name, served
+                          .report_run(callers, name,
+                                      {.tenants = count, .calls = calls_of(1), .length = bench.span(400ms)})
+                          .status());
   }
   bench.report.add_figure(network.key("device_mib"), bench.device_mib() - device_before,
                           "for the daemon, the model and 256 callers");

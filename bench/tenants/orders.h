@@ -1,8 +1,8 @@
 // What the benchmark and a tenant say to each other, and the tenant's side of that.
 //
 // A tenant says "ready". For each "run" and its Order, it works and then waits for "report", so that its
-// checks disturb no other tenant. It answers with "times" and the microseconds of each counted call, or with
-// an error. Any other line ends it.
+// checks disturb no other tenant. It answers with "times", the clock's ticks at which its last call ended,
+// and the ticks that each counted call took; or with an error. Any other line ends it.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 #include <random>
 #include <string>
 
-#include "bench/direct/waiting.h"
+#include "bench/direct/pass_way.h"
 
 namespace gantry::bench {
 
@@ -20,14 +20,23 @@ enum class Arrivals : std::uint8_t {
   kPoisson,
 };
 
+// What each call of a run is.
+struct CallKind {
+  std::size_t rows = 1;  // For a model.
+  // Only a baseline has a choice, and the chain's takes only the wait.
+  PassWay way = kCallerWays.front();
+  // Whether a call's time includes the tenant's waking, and any wait for its previous call.
+  bool counts_from_due = false;
+};
+
 // One tenant's part in a run. It calls from `begin`, and counts the calls that are due from `start` to `end`.
+// If `end` is TimePoint::max(), it goes on until it is asked for its report.
 struct Order {
   Arrivals arrivals = Arrivals::kAtOnce;
   // The mean time between calls, unless they come at once.
   Duration gap{};
   std::uint32_t seed = 0;
-  // Only a baseline has a choice.
-  Wait wait = Wait::kInDriver;
+  CallKind calls{};
   TimePoint begin{}, start{}, end{};
 
   std::string line() const;
@@ -50,8 +59,8 @@ class DueTimes {
 // What a tenant does. Only call() is timed, and the others may be absent.
 struct Work {
   // Sets the inputs of the next call.
-  std::function<void()> deal{};
-  std::function<Status(Wait)> call;
+  std::function<void(std::size_t rows)> deal{};
+  std::function<Status(const PassWay&)> call;
   std::function<Status()> check_call{};
   // Checks what the calls of a run add up to, and makes ready for the next run.
   std::function<Status()> check_run{};

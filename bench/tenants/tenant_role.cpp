@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include "bench/calls/graph_caller.h"
+#include "bench/calls/infer_caller.h"
 #include "bench/paced.h"
 #include "bench/scenarios/chain_work.h"
 #include "bench/scenarios/scenarios.h"
 #include "bench/tenants/orders.h"
 #include "client/examples/network.h"
+#include "common/runtime_dir.h"
 
 namespace gantry::bench {
 namespace {
@@ -18,9 +20,9 @@ Status run_chains(const Contender& chain, Direct* direct) {
     GANTRY_TRY(warm_up(chain));
     GANTRY_TRY(chain.prepare(0));
   }
-  return obey_orders({.call = [&](Wait wait) -> Status {
+  return obey_orders({.call = [&](const PassWay& way) -> Status {
                         GANTRY_TRY(chain.issue(0));
-                        return direct != nullptr ? direct->wait(wait) : chain.wait();
+                        return direct != nullptr ? direct->wait(way.wait) : chain.wait();
                       },
                       .check_run = [&]() -> Status {
                         GANTRY_TRY(chain.check(0));
@@ -28,17 +30,16 @@ Status run_chains(const Contender& chain, Direct* direct) {
                       }});
 }
 
-// Each call has new positions, as many as `rows` gives, and every answer is checked.
-Status ask_questions(const std::string& file, const std::function<std::size_t()>& rows,
-                     const std::function<Status(Questions&)>& call) {
+// Each call has new questions, and every answer is checked. It has as many rows as the order says, unless
+// `choose_rows` is set.
+Status ask_questions(const std::string& file, const std::function<Status(Questions&, const PassWay&)>& call,
+                     const std::function<std::size_t()>& choose_rows = {}) {
   auto questions = Questions::load(file, getpid());
   GANTRY_TRY(questions);
-  return obey_orders({.deal = [&] { questions->deal(rows()); },
-                      .call = [&](Wait) { return call(*questions); },
+  return obey_orders({.deal = [&](std::size_t rows) { questions->deal(choose_rows ? choose_rows() : rows); },
+                      .call = [&](const PassWay& way) { return call(*questions, way); },
                       .check_call = [&] { return questions->check(); }});
 }
-
-std::size_t one_row() { return 1; }
 
 // Passes of 1, 4, 16 and 64 positions come at random, each size half as often as the one before it.
 Status run_mixed_passes(Client& gpu, const std::string& file) {
@@ -55,14 +56,15 @@ Status run_mixed_passes(Client& gpu, const std::string& file) {
   std::mt19937 random(getpid());
   std::discrete_distribution<std::size_t> choice(shares.begin(), shares.end());
   return ask_questions(
-      file, [&] { return ladder[choice(random)].positions; },
-      [&](Questions& questions) -> Status {
+      file,
+      [&](Questions& questions, const PassWay& /*way*/) -> Status {
         const std::size_t rows = questions.positions().size();
         std::ranges::copy(questions.positions(), network->positions().begin());
         GANTRY_TRY(gpu.submit(*network->pass(rows).value()).wait());
         std::ranges::copy(network->evaluations().first(rows), questions.evaluations().begin());
         return {};
-      });
+      },
+      [&] { return ladder[choice(random)].positions; });
 }
 
 Status work_through_daemon(const std::string& work, const ConnectOptions& options, RoleArguments rest) {
@@ -72,8 +74,8 @@ Status work_through_daemon(const std::string& work, const ConnectOptions& option
   if (work == "model" && rest.size() == 2) {
     auto model = gpu->model(rest[1]);
     GANTRY_TRY(model);
-    return ask_questions(rest[0], one_row, [&](Questions& questions) {
-      return model->call(questions.positions(), questions.evaluations());
+    return ask_questions(rest[0], [&](Questions& questions, const PassWay& /*way*/) {
+      return model->call(questions.inputs(), questions.outputs());
     });
   }
   if (work != "chain") return invalid("a client cannot do '{}' with these arguments", work);
@@ -82,14 +84,20 @@ Status work_through_daemon(const std::string& work, const ConnectOptions& option
   return run_chains(*chain, nullptr);
 }
 
+Status infer_through_daemon(const std::string& runtime_dir, RoleArguments rest) {
+  if (rest.size() != 2) return invalid("a client of ModelInfer takes its questions and a model's name");
+  const auto folder = RuntimeDir::find(runtime_dir);
+  GANTRY_TRY(folder);
+  const auto infer = infer_caller("unix:" + folder->grpc_socket().string(), rest[1]);
+  return ask_questions(rest[0],
+                       [&](Questions& questions, const PassWay& /*way*/) { return infer(questions); });
+}
+
 Status work_in_process(const std::string& work, Direct& direct, RoleArguments rest) {
   if (work == "model" && rest.size() == 1) {
-    const auto graphs = GraphCaller::open(direct, std::array{one_row()});
+    const auto graphs = GraphCaller::open(direct, kCallRows);
     GANTRY_TRY(graphs);
-    // The outputs arrive before anything else can tell that the graph has ended.
-    return ask_questions(rest[0], one_row, [&](Questions& questions) {
-      return (*graphs)->call(questions, Waiting::kOnOutputs);
-    });
+    return ask_questions(rest[0], std::bind_front(&GraphCaller::call, *graphs));
   }
   if (work != "chain" && work != "loop")
     return invalid("a baseline cannot do '{}' with these arguments", work);
@@ -100,11 +108,13 @@ Status work_in_process(const std::string& work, Direct& direct, RoleArguments re
 
 }  // namespace
 
-// Takes the work: "chain", "model", "mixed", or "loop" for the chain without a graph. Then come "shm" or
-// "grpc" and a runtime directory, or else "mps" or "apart", a target and a folder for compiled code. "model"
-// and "mixed" then take a file of questions, and through the daemon "model" also takes the model's name.
+// Takes the work: "chain", "model", "mixed", or "loop" for the chain without a graph. Then come "shm", "grpc"
+// or "infer" and a runtime directory, or else "mps" or "apart", a target and a folder for compiled code.
+// "model" and "mixed" then take a file of questions, and through the daemon "model" also takes the model's
+// name.
 Status play_tenant(RoleArguments arguments) {
   const std::string& how = arguments[1];
+  if (how == "infer") return infer_through_daemon(arguments[2], arguments.subspan(3));
   if (how == "shm" || how == "grpc") {
     const Transport transport = how == "shm" ? Transport::kSharedMemory : Transport::kGrpc;
     return work_through_daemon(arguments[0], {.runtime_dir = arguments[2], .transport = transport},

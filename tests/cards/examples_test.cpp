@@ -64,7 +64,6 @@ TEST(Examples, RunOnAnL4AndAnRtx4090) { expect_the_examples_to_run({kL4, kRtx409
 TEST(Examples, RunOnAnRtx5090) { expect_the_examples_to_run({kRtx5090}); }
 
 TEST(Examples, TheBenchmarksBaselineLaunchesItsGraphAndTakesNoUnwrittenAnswer) {
-  using bench::Waiting;
   const Machine machine({.card = kRtx5090});
   const TemporaryFolder folder = must(TemporaryFolder::create());
   ASSERT_OK(bench::Questions::save({example::Weights::seeded(1), 1, 1}, folder.path() / "questions"));
@@ -72,11 +71,13 @@ TEST(Examples, TheBenchmarksBaselineLaunchesItsGraphAndTakesNoUnwrittenAnswer) {
   const auto direct = must(bench::Direct::open("sm_120"));
   const auto caller = must(bench::GraphCaller::open(*direct, std::array<std::size_t, 1>{8}));
   questions.deal(8);
-  for (const Waiting waiting : {Waiting::kOnWord, Waiting::kBlocking}) {
-    EXPECT_OK(caller->call(questions, waiting));
+  for (const bench::PassWay& way : bench::kCallerWays) {
+    if (way.on_outputs) continue;
+    EXPECT_OK(caller->call(questions, way));
     EXPECT_EQ(questions.check().code(), Code::kDataLoss);
   }
-  EXPECT_EQ(caller->call(questions, Waiting::kOnOutputs).code(), Code::kDeadlineExceeded);
+  for (const bench::PassWay& way : bench::kBusyCallerWays.first<2>())
+    EXPECT_EQ(caller->call(questions, way).code(), Code::kDeadlineExceeded);
 }
 
 TEST(Examples, KeepTheirTilesOnAnH100AndFitInWhatEveryGpuHas) {

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "bench/calls/questions.h"
+#include "bench/direct/pass_way.h"
 #include "bench/measure.h"
-#include "bench/scenarios/pass_way.h"
 #include "bench/spread.h"
 #include "bench/tenants/orders.h"
 #include "common/files.h"

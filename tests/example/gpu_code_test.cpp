@@ -1,8 +1,8 @@
 // What the kernels compile to for an H100. It needs a CUDA toolkit, and no GPU.
 #include <set>
 
+#include "bench/direct/pass_way.h"
 #include "bench/direct/variants.h"
-#include "bench/scenarios/pass_way.h"
 #include "client/examples/forward.h"
 #include "server/compile/compile.h"
 #include "tests/support/status_matchers.h"

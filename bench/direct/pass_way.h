@@ -55,6 +55,17 @@ inline constexpr std::array<PassWay, 6> kServerWays{{
     {Copies::kNone, Wait::kYielding, true},
 }};
 
+// For a process that stands in for a model's caller. The last three are for one that must share its CPU.
+inline constexpr std::array<PassWay, 6> kCallerWays{{
+    {Copies::kNone, Wait::kSpinning, true},
+    {Copies::kInByKernel, Wait::kSpinning, true},
+    {Copies::kNone, Wait::kSpinning},
+    {Copies::kNone, Wait::kYielding, true},
+    {Copies::kInByKernel, Wait::kYielding, true},
+    {Copies::kNone, Wait::kBlocking},
+}};
+inline constexpr auto kBusyCallerWays = std::span(kCallerWays).first<3>();
+
 // The kernels must outlive the recording.
 inline Recording record_pass(const example::Kernels<KernelSpec>& kernels, example::Memory memory,
                              const example::Rung& rung, Copies copies) {
