@@ -77,8 +77,9 @@ std::string Order::line() const {
 
 TimePoint DueTimes::next(TimePoint done) {
   if (order_.arrivals == Arrivals::kAtOnce) return std::max(order_.begin, done);
-  if (order_.arrivals == Arrivals::kTicks) return std::exchange(due_, due_ + order_.gap);
-  return due_ += std::chrono::round<Duration>(order_.gap * std::exponential_distribution<double>()(random_));
+  const double gaps =
+      order_.arrivals == Arrivals::kTicks ? 1 : std::exponential_distribution<double>()(random_);
+  return std::exchange(due_, due_ + std::chrono::round<Duration>(order_.gap * gaps));
 }
 
 Status obey_orders(const Work& work) {

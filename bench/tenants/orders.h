@@ -42,7 +42,8 @@ struct Order {
   std::string line() const;
 };
 
-// The times at which an order's calls are due. A late call does not move the later ones.
+// The times at which an order's calls are due. The first is `begin`, and a late call does not move the later
+// ones.
 class DueTimes {
  public:
   explicit DueTimes(const Order& order) : order_(order), due_(order.begin), random_(order.seed) {}

@@ -19,6 +19,7 @@ add_library(gantry_worker_core STATIC
   run/dispatcher.cpp
   run/lane.cpp
   run/lane_trace.cpp
+  run/preparations.cpp
   run/row_queue.cpp
   run/waker.cpp
   threads/tasks.cpp)

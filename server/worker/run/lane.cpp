@@ -1,9 +1,5 @@
 #include "server/worker/run/lane.h"
 
-#include <cstring>
-
-#include "common/bytes.h"
-
 namespace gantry::worker {
 namespace {
 
@@ -17,9 +13,6 @@ constexpr std::size_t kProgressEvery = 4 * kSlice;
 constexpr std::size_t kReplayWeight = 32;
 // A stall lasts no longer than this, unless it waits for a batch.
 constexpr Duration kLongestStall = std::chrono::milliseconds(15);
-
-// In the reply area, each prepared batch follows its size.
-using SavedSize = std::uint64_t;
 
 Purpose purpose_of(const wire::Request& request) {
   if ((request.flags & wire::kSpecialize) != 0) return Purpose::kSpecialize;
@@ -42,12 +35,12 @@ Lane::Lane(const Shared& shared, Endpoint endpoint, const Options& options)
                {options.fallback, shared.max_batch_items, options.own_items, batch_named_ != nullptr}),
       replay_(executables_, shared.device, shared.background, shared.stats, shared.warn,
               [this](Task task) { after_work(std::move(task)); }),
+      preparations_(executables_, planner_, shared.replay ? &replay_ : nullptr, ring().state(), !is_station_),
       examiner_(shared.device, options.examiner),
       done_(ring().done()),
       started_(done_),
       caller_(shared.board, endpoint_.ring, trace_, options.high_priority, options.last_suspect) {
   ring().state().signals[wire::kProgress] = 0;
-  load_prepared();
 }
 
 void Lane::forget(Handle handle) {
@@ -86,77 +79,11 @@ bool Lane::step(TimePoint now, bool hold_long_batches) {
   return true;
 }
 
-void Lane::prepare_again(Task then) {
-  executables_.for_each([](Executable& each) { each.due = each.prepared; });
-  any_due_ = true;
-  after_preparing_.push_back(std::move(then));
-}
-
 bool Lane::renew_preparations() {
-  if (any_due_) return !stopped_ && prepare_next_due();
-  if (after_preparing_.empty() || replay_.building()) return false;
-  for (Task& task : std::exchange(after_preparing_, {})) task.run();
+  if (!preparations_.any_due()) return preparations_.run_tasks();
+  if (stopped_ || !preparations_.renew_next(started_ + 1)) return false;
+  current_ = nullptr;
   return true;
-}
-
-// Takes one step with one prepared batch, between two of the client's own. False if all that are due are
-// waiting.
-bool Lane::prepare_next_due() {
-  Executable* next =
-      executables_.find([](const Executable& each) { return each.due && each.wait.is_over(); });
-  if (next == nullptr) {
-    any_due_ = executables_.find([](const Executable& each) { return each.due; }) != nullptr;
-    return !any_due_;
-  }
-  current_ = nullptr;  // Preparing can displace any spare executable.
-  // A failed compile leaves the batch prepared, since the next reload may mend it.
-  if (next->wait.has_failure()) {
-    next->stop_waiting();
-  } else {
-    planner_.plan(*next, Purpose::kPrepare, started_ + 1);
-  }
-  next->due = next->state == Executable::State::kWaiting;
-  if (next->state == Executable::State::kReady && shared_.replay) replay_.prepare(*next);
-  if (next->state == Executable::State::kFailed) {
-    // The batch names something that has been released since.
-    next->prepared = false;
-    save_prepared();
-  }
-  return true;
-}
-
-// The reply area outlives workers, so the next worker finds the prepared batches there.
-void Lane::save_prepared() {
-  if (is_station_) return;  // Its ring ends with this worker.
-  wire::ReplyArea& area = ring().state();
-  area.prepared_bytes = 0;
-  std::byte* next = area.prepared.data();
-  executables_.for_each([&](const Executable& each) {
-    if (!each.prepared) return;
-    const SavedSize size = each.batch.size();
-    GANTRY_CHECK(next + sizeof size + size <= area.prepared.data() + area.prepared.size());
-    std::memcpy(next, &size, sizeof size);
-    next = copy_span(std::span(each.batch), next + sizeof size);
-  });
-  area.prepared_bytes = next - area.prepared.data();
-}
-
-void Lane::load_prepared() {
-  const wire::ReplyArea& area = ring().state();
-  auto rest =
-      std::span(area.prepared).first(std::min<std::size_t>(area.prepared_bytes, area.prepared.size()));
-  std::vector<std::span<const std::byte>> batches;
-  for (SavedSize size = 0; rest.size() >= sizeof size; rest = rest.subspan(sizeof size + size)) {
-    std::memcpy(&size, rest.data(), sizeof size);
-    if (size > rest.size() - sizeof size) break;
-    batches.push_back(rest.subspan(sizeof size, size));
-  }
-  // The most recently used was saved first, and must be added last.
-  for (; !batches.empty(); batches.pop_back()) {
-    Executable& executable = executables_.add(batches.back());
-    executables_.mark_prepared(executable, area.prepared.size(), sizeof(SavedSize));
-    any_due_ = executable.due = true;
-  }
 }
 
 bool Lane::has_request(bool hold_long_batches) const {
@@ -291,9 +218,7 @@ void Lane::follow_plan(TimePoint now) {
   start(now);
   batch_generations_ = scope_.generations();
   if ((request_.flags & wire::kPrepare) != 0) {
-    if (shared_.replay) replay_.prepare(*current_);
-    executables_.mark_prepared(*current_, ring().state().prepared.size(), sizeof(SavedSize));
-    save_prepared();
+    preparations_.add(*current_);
     planner_.count_uses(plan, false);
     write_report(false);
     state_ = State::kBuildingGraph;

@@ -5,9 +5,8 @@
 #include "common/rhythm.h"
 #include "server/worker/examine/diagnosis.h"
 #include "server/worker/examine/examiner.h"
-#include "server/worker/plan/planner.h"
-#include "server/worker/plan/replay.h"
 #include "server/worker/run/caller.h"
+#include "server/worker/run/preparations.h"
 
 namespace gantry::worker {
 
@@ -90,9 +89,7 @@ class Lane {
   // Whether a batch has started and not ended.
   bool in_flight() const { return done_ != started_; }
   // Whether a batch or a call is under way, so that step() must be called without a doorbell.
-  bool busy() const {
-    return last_taken() != done_ || state_ != State::kIdle || any_due_ || !after_preparing_.empty();
-  }
+  bool busy() const { return last_taken() != done_ || state_ != State::kIdle || preparations_.busy(); }
   // The time at which step() must be called even if nothing else happens: the deadline of what is waiting.
   TimePoint due() const {
     const bool is_next = state_ == State::kWaiting || (state_ == State::kHeld && last_taken() == done_);
@@ -119,7 +116,7 @@ class Lane {
   void when_done(std::uint64_t batch, Task task) { after_end_.add(batch, done_, std::move(task)); }
   void after_work(Task task) { when_done(last_taken(), std::move(task)); }
   // Prepares the prepared batches again, and then runs the task. The dispatcher must be watching the lane.
-  void prepare_again(Task then);
+  void prepare_again(Task then) { preparations_.renew_all(std::move(then)); }
   // After stop(), the lane takes no more batches or calls. Once none is in flight, close() gives up the
   // stream.
   void stop(bool client_gone = false);
@@ -175,9 +172,6 @@ class Lane {
   void succeed(bool replayed);
   void write_report(bool replayed);
   bool renew_preparations();
-  bool prepare_next_due();
-  void save_prepared();
-  void load_prepared();
   void finish();
 
   Shared shared_;
@@ -192,6 +186,7 @@ class Lane {
   Executables executables_;
   Planner planner_;
   Replay replay_;
+  Preparations preparations_;
   Examiner examiner_;
   std::shared_ptr<Examination> examination_;  // That of the batch that started last, until it has ended.
   std::optional<Status> outcome_;             // What its run gave, until step() has seen that.
@@ -204,7 +199,6 @@ class Lane {
 
   State state_ = State::kIdle;
   bool stopped_ = false;
-  bool any_due_ = false;  // Some prepared batch may have to be prepared again.
   std::size_t next_op_ = 0;
   std::uint64_t done_;
   std::uint64_t started_;
@@ -215,7 +209,6 @@ class Lane {
   TimePoint running_since_{};
   bool was_long_ = false;
   DeferredTasks after_end_;
-  std::vector<Task> after_preparing_;
   Status fatal_;
   TimePoint made_ = Clock::now();
   Totals totals_;
