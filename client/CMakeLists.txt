@@ -15,8 +15,10 @@ add_library(gantry_client STATIC
   src/grpc_client_state.cpp
   src/handles.cpp
   src/header_search.cpp
+  src/holdings.cpp
   src/host_mirror.cpp
   src/inventory.cpp
+  src/job_contents.cpp
   src/job_items.cpp
   src/job_saving.cpp
   src/kernel_message.cpp

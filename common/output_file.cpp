@@ -41,6 +41,10 @@ Status OutputFile::append(std::string_view bytes) {
   return {};
 }
 
+Status OutputFile::write_at(std::uint64_t offset, std::string_view bytes) {
+  return lseek(descriptor_.get(), static_cast<off_t>(offset), SEEK_SET) < 0 ? failure() : append(bytes);
+}
+
 Status OutputFile::commit() {
   if (partial_.empty()) return {};
   if (fdatasync(descriptor_.get()) != 0 || rename(partial_.c_str(), path_.c_str()) != 0) return failure();

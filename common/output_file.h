@@ -2,6 +2,7 @@
 // whole new one. Its owner uses it from one thread at a time.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string_view>
 #include <utility>
@@ -25,6 +26,8 @@ class OutputFile {
   ~OutputFile();
 
   Status append(std::string_view bytes);
+  // Moves the place where append() writes, and writes there. A gap reads as zeros. It fails for a pipe.
+  Status write_at(std::uint64_t offset, std::string_view bytes);
   // Gives the file its name, once its bytes are on the disk.
   Status commit();
 

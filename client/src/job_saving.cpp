@@ -2,15 +2,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <set>
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/holdings.h"
+#include "client/src/job_contents.h"
 #include "client/src/job_items.h"
 #include "client/src/kernel_message.h"
 #include "client/src/side_files.h"
-#include "common/handle.h"
 #include "common/messages.h"
 #include "common/module/code.h"
 #include "common/text.h"
@@ -113,7 +113,7 @@ class JobDraft {
     std::vector<std::string> steps;
     if (!set_up->empty()) steps.push_back(step_text(*set_up, R"(, "name": "addresses", "weight": 0)"));
     steps.push_back(step_text(*items, ""));
-    const auto buffers = save_one_generation();
+    const auto buffers = save_buffers();
     GANTRY_TRY(buffers);
 
     std::vector<std::string> members;
@@ -131,11 +131,11 @@ class JobDraft {
  private:
   Result<const JobKernel*> kernel(std::uint64_t handle) {
     if (const auto known = kernels_.find(handle); known != kernels_.end()) return &known->second;
-    const v1::KernelDefinition* definition = state_.inventory().kernel(handle);
-    if (definition == nullptr) return unknown_handle("kernel", Handle(handle));
-    JobKernel named{claim_name(kernel_names_, shown_name(*definition))};
-    GANTRY_TRY(move_into(named.signature, signature_of(*definition)));
-    const auto saved = to_job_kernel(*definition, files_);
+    const auto definition = held_kernel(state_, handle);
+    GANTRY_TRY(definition);
+    JobKernel named{claim_name(kernel_names_, shown_name(**definition))};
+    GANTRY_TRY(move_into(named.signature, signature_of(**definition)));
+    const auto saved = to_job_kernel(**definition, files_);
     GANTRY_TRY(saved);
     kernel_lines_.push_back(member_text(named.name, saved->dump()));
     return &kernels_.emplace(handle, std::move(named)).first->second;
@@ -144,15 +144,16 @@ class JobDraft {
   // A published buffer is saved whole, as bytes, since a kernel may reach any of its tensors.
   Result<const JobBuffer*> buffer(std::uint64_t handle) {
     if (const auto known = buffers_.find(handle); known != buffers_.end()) return &known->second;
-    const auto size = state_.inventory().size_of(handle);
-    if (!size) return unknown_handle("buffer", Handle(handle));
+    const auto held = held_buffer(state_, handle);
+    GANTRY_TRY(held);
     GANTRY_TRY(state_.ensure_usable(handle));
-    auto [name, type] = state_.inventory().label(handle);
-    if (const auto& opening = state_.inventory().restorer(handle)) name = opening->open_published().name();
+    auto [name, type] = held->label;
+    if (held->published) name = held->published->name();
     if (name.empty()) name = fmt::format("buffer{}", order_.size());
-    if (!type || *size % size_of(*type) != 0) type = ScalarType::kU8;
+    if (!type || held->size % size_of(*type) != 0) type = ScalarType::kU8;
     order_.push_back(handle);
-    return &buffers_.emplace(handle, JobBuffer{claim_name(buffer_names_, name), *type, *size}).first->second;
+    return &buffers_.emplace(handle, JobBuffer{claim_name(buffer_names_, name), *type, held->size})
+                .first->second;
   }
 
   // The job's buffers lie elsewhere, so it must store again the addresses that earlier batches stored in
@@ -178,94 +179,32 @@ class JobDraft {
     return fills;
   }
 
-  // Gives the generation of each of the job's published buffers, which only a batch reports.
-  Result<std::map<std::uint64_t, std::uint64_t>> generations() {
-    Ticket ticket = client_.submit(Batch());
-    GANTRY_TRY(ticket.wait());
-    std::map<std::uint64_t, std::uint64_t> seen;
-    for (const auto& [handle, number] : ticket.report().generations) {
-      if (buffers_.contains(handle)) seen[handle] = number;
-    }
-    return seen;
-  }
-
-  // Does as save_buffers() does, and fails if the contents may be those of two generations.
-  Result<std::vector<std::string>> save_one_generation() {
-    if (std::ranges::none_of(
-            order_, [&](std::uint64_t handle) { return state_.inventory().restorer(handle).has_value(); }))
-      return save_buffers();
-    const auto before = generations();
-    GANTRY_TRY(before);
-    auto lines = save_buffers();
-    GANTRY_TRY(lines);
-    const auto after = generations();
-    GANTRY_TRY(after);
-    if (*after == *before) return lines;
-    return error(Code::kAborted, "a buffer was published again while it was being saved; try again");
-  }
-
-  // Gives each buffer's definition, and writes those that hold more than zeros into a safetensors file.
+  // Gives each buffer's definition, and saves the contents of those that hold more than zeros.
   Result<std::vector<std::string>> save_buffers() {
-    std::vector<std::uint64_t> filled;
-    for (const std::uint64_t handle : order_) {
-      const auto zeros = read_while(handle, [](std::string_view piece) -> Result<bool> {
-        return piece.find_first_not_of('\0') == std::string_view::npos;
-      });
-      GANTRY_TRY(zeros);
-      if (!*zeros) filled.push_back(handle);
-    }
-    const auto file = filled.empty() ? std::string() : save_tensors(filled);
-    GANTRY_TRY(file);
+    std::vector<JobBuffer> buffers;
+    for (const std::uint64_t handle : order_) buffers.push_back(buffers_.at(handle));
+    JobContents contents(files_, buffers);
+    const auto read_all = [&]() -> Status {
+      for (std::size_t i = 0; i < buffers.size(); ++i) {
+        GANTRY_TRY(read_in_pieces(client_, order_[i],
+                                  std::bind_front(&JobContents::add, &contents, buffers[i]),
+                                  fmt::format("buffer '{}'", printable(buffers[i].name))));
+      }
+      return {};
+    };
+    GANTRY_TRY(read_one_generation(client_, order_, read_all));
+    GANTRY_TRY(contents.commit());
     std::vector<std::string> lines;
-    for (const std::uint64_t handle : order_) {
-      const auto& [name, type, size] = buffers_.at(handle);
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      const auto& [name, type, size] = buffers[i];
+      const auto file = contents.path_of(buffers[i]);
       JobJson saved{{"type", to_string(type)}};
-      saved.update(std::ranges::count(filled, handle) != 0 ? JobJson{{"file", *file}, {"tensor", name}}
-                                                           : JobJson{{"count", size / size_of(type)}});
-      if (state_.host_buffer(handle)) saved["host"] = true;
+      saved.update(file ? JobJson{{"file", *file}, {"tensor", name}}
+                        : JobJson{{"count", size / size_of(type)}});
+      if (state_.host_buffer(order_[i])) saved["host"] = true;
       lines.push_back(member_text(name, saved.dump()));
     }
     return lines;
-  }
-
-  // Gives the file's path from the job's folder.
-  Result<std::string> save_tensors(const std::vector<std::uint64_t>& handles) {
-    JobJson tensors;
-    std::uint64_t end = 0;
-    for (const std::uint64_t handle : handles) {
-      const auto& [name, type, size] = buffers_.at(handle);
-      tensors[name] = {{"dtype", boost::to_upper_copy(std::string(to_string(type)), std::locale::classic())},
-                       {"shape", JobJson::array({size / size_of(type)})},
-                       {"data_offsets", {end, end + size}}};
-      end += size;
-    }
-    std::string header = tensors.dump();
-    header.resize(wire::padded(header.size()), ' ');
-    const std::array<std::uint64_t, 1> header_size{header.size()};
-    auto started = files_.start("buffers.safetensors");
-    GANTRY_TRY(started);
-    OutputFile& file = started->file;
-    GANTRY_TRY(file.append(std::string(text_of(std::as_bytes(std::span(header_size)))) + header));
-    const auto append = [&](std::string_view piece) -> Result<bool> {
-      GANTRY_TRY(file.append(piece));
-      return true;
-    };
-    for (const std::uint64_t handle : handles) GANTRY_TRY(read_while(handle, append));
-    GANTRY_TRY(file.commit());
-    return started->path;
-  }
-
-  // Gives `take` a buffer's bytes in pieces while it gives true, and says whether it always did.
-  Result<bool> read_while(std::uint64_t handle, const std::function<Result<bool>(std::string_view)>& take) {
-    const JobBuffer& buffer = buffers_.at(handle);
-    std::string piece;
-    for (std::uint64_t at = 0; at < buffer.size; at += piece.size()) {
-      piece.resize(std::min<std::uint64_t>(wire::kMaxChunkBytes, buffer.size - at));
-      GANTRY_TRY(within(fmt::format("buffer '{}'", printable(buffer.name)),
-                        client_.read({handle, at, piece.size()}, piece)));
-      if (auto goes_on = take(piece); !goes_on.ok() || !*goes_on) return goes_on;
-    }
-    return true;
   }
 
   Client& client_;

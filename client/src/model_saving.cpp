@@ -5,8 +5,8 @@
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/holdings.h"
 #include "client/src/kernel_message.h"
-#include "common/handle.h"
 #include "common/model/rules.h"
 #include "common/renumbering.h"
 #include "common/tensor_size.h"
@@ -143,58 +143,21 @@ class ModelDraft {
   std::map<std::uint64_t, std::uint64_t> buffer_handles_;
 };
 
-Status read_in_pieces(ClientState& client, BufferView buffer, const model::WeightsSink& sink) {
-  std::vector<std::byte> piece;
-  for (std::uint64_t at = 0; at < buffer.size; at += piece.size()) {
-    piece.resize(std::min<std::uint64_t>(wire::kMaxChunkBytes, buffer.size - at));
-    GANTRY_TRY(client.read(buffer.handle, at, piece));
-    GANTRY_TRY(sink(at, piece));
-  }
-  return {};
-}
-
-// Gives the generation of a published buffer that the client sees now, which only a batch reports.
-Result<std::uint64_t> generation_seen(Client& client, BufferView published) {
-  GANTRY_TRY(Access::state(client)->ensure_usable(published.handle));
-  Ticket ticket = client.submit(Batch());
-  GANTRY_TRY(ticket.wait());
-  const auto& seen = ticket.report().generations;
-  const auto found = std::ranges::find(seen, published.handle, &Generation::buffer);
-  return found == seen.end() ? 0 : found->number;
-}
-
-Status read_one_generation(Client& client, BufferView published, const std::string& name,
-                           const model::WeightsSink& sink) {
-  const auto before = generation_seen(client, published);
-  GANTRY_TRY(before);
-  GANTRY_TRY(read_in_pieces(*Access::state(client), published, sink));
-  const auto after = generation_seen(client, published);
-  GANTRY_TRY(after);
-  if (*after == *before) return {};
-  return error(Code::kAborted, "'{}' was published again while it was being saved; try again", name);
-}
-
 Result<SavedBuffer> buffer_of(Client& client, const ModelSpec& spec, std::uint64_t handle) {
-  ClientState& state = *Access::state(client);
-  if (state.host_buffer(handle)) {
+  const auto held = held_buffer(*Access::state(client), handle);
+  GANTRY_TRY(held);
+  if (held->host) {
     return invalid(
         "a model cannot use a host buffer. Make it with buffer(), and leave out the copies to and from the "
         "host: the daemon moves the rows");
   }
-  const auto size = state.inventory().size_of(handle);
-  if (!size) return unknown_handle("buffer", Handle(handle));
-  const BufferView whole{handle, 0, *size};
-  if (const auto& opening = state.inventory().restorer(handle)) {
-    const std::string name = opening->open_published().name();
-    return SavedBuffer{name, *size, [&client, whole, name](const model::WeightsSink& sink) {
-                         return read_one_generation(client, whole, name, sink);
-                       }};
-  }
+  const auto read = [&client, handle](const model::WeightsSink& sink) {
+    return read_one_generation(client, {&handle, 1}, [&] { return read_in_pieces(client, handle, sink); });
+  };
+  if (held->published) return SavedBuffer{held->published->name(), held->size, read};
   const auto listed = std::ranges::find(spec.weights, handle, &BufferView::handle);
-  if (listed == spec.weights.end()) return SavedBuffer{"scratch", *size};
-  return SavedBuffer{
-      fmt::format("weights[{}]", listed - spec.weights.begin()), *size,
-      [&state, whole](const model::WeightsSink& sink) { return read_in_pieces(state, whole, sink); }};
+  if (listed == spec.weights.end()) return SavedBuffer{"scratch", held->size};
+  return SavedBuffer{fmt::format("weights[{}]", listed - spec.weights.begin()), held->size, read};
 }
 
 // A model's buffers lie elsewhere in each pass, so no address that an earlier batch stored is of use.
@@ -220,9 +183,9 @@ Status save_model(const std::filesystem::path& path, const ModelSpec& spec, cons
 
 Status Client::save_model(const std::string& path, const ModelSpec& spec) {
   const auto kernel = [&](std::uint64_t handle) -> Result<v1::KernelDefinition> {
-    const v1::KernelDefinition* definition = state_->inventory().kernel(handle);
-    if (definition == nullptr) return unknown_handle("kernel", Handle(handle));
-    return *definition;
+    const auto definition = detail::held_kernel(*state_, handle);
+    GANTRY_TRY(definition);
+    return **definition;
   };
   const auto buffer = [&](std::uint64_t handle) { return detail::buffer_of(*this, spec, handle); };
   // A buffer that is listed by mistake would leave the real one to be taken for scratch memory.

@@ -330,6 +330,24 @@ TEST_P(SavedJobs, ABufferOfSeveralPiecesIsSavedWhole) {
   round_trip(batch);
 }
 
+TEST_P(SavedJobs, BuffersOfZerosAreLeftOutFromBetweenTheOthers) {
+  const auto first = counting<int>("first", 4);
+  const auto zeros = must(client().buffer<int>(3 << 19));
+  const auto last = counting<std::uint8_t>("last", 16);
+  compare("zeros", zeros);
+  Batch batch;
+  batch.copy(first, zeros);
+  batch.copy(last, first);
+  round_trip(batch);
+  EXPECT_LT(fs::file_size(path("moved/job.json.files/buffers.safetensors")), 1000);
+
+  batch.clear();
+  batch.fill(zeros, 0);
+  run(client(), batch);
+  save_and_move(batch);
+  EXPECT_THAT(names_in("moved"), ElementsAre("job.json"));
+}
+
 TEST_P(SavedJobs, EveryCommandTakesTheJob) {
   const Kernel add = must(client().kernel(add_spec()));
   const auto x = counting<int>("x", 1);
