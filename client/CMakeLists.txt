@@ -13,6 +13,7 @@ add_library(gantry_client STATIC
   src/forks.cpp
   src/grpc_connection.cpp
   src/grpc_client_state.cpp
+  src/handle_numbers.cpp
   src/handles.cpp
   src/header_search.cpp
   src/holdings.cpp

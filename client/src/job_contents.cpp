@@ -16,7 +16,7 @@ void JobContents::Tensors::add(const JobBuffer& buffer) {
   bytes += size;
 }
 
-JobContents::JobContents(SideFiles& files, std::span<const JobBuffer> buffers) : files_(files) {
+JobContents::JobContents(SideFiles& files, const std::deque<JobBuffer>& buffers) : files_(files) {
   Tensors all;
   for (const JobBuffer& buffer : buffers) all.add(buffer);
   header_bytes_ = wire::padded(all.entries.dump().size());

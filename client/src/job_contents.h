@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,7 +19,7 @@ namespace gantry::detail {
 class JobContents {
  public:
   // `buffers` are all that add() may be given. The side files must outlive the object.
-  JobContents(SideFiles& files, std::span<const JobBuffer> buffers);
+  JobContents(SideFiles& files, const std::deque<JobBuffer>& buffers);
 
   // Takes the piece of a buffer that starts at this offset. It must be given all pieces of one buffer, in
   // rising order, before those of the next.

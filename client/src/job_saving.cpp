@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/handle_numbers.h"
 #include "client/src/holdings.h"
 #include "client/src/job_contents.h"
 #include "client/src/job_items.h"
@@ -130,7 +132,16 @@ class JobDraft {
 
  private:
   Result<const JobKernel*> kernel(std::uint64_t handle) {
-    if (const auto known = kernels_.find(handle); known != kernels_.end()) return &known->second;
+    GANTRY_TRY(kernel_numbers_.renumber(handle));
+    return &kernels_[handle - 1];
+  }
+
+  Result<const JobBuffer*> buffer(std::uint64_t handle) {
+    GANTRY_TRY(buffer_numbers_.renumber(handle));
+    return &buffers_[handle - 1];
+  }
+
+  Status add_kernel(std::uint64_t handle) {
     const auto definition = held_kernel(state_, handle);
     GANTRY_TRY(definition);
     JobKernel named{claim_name(kernel_names_, shown_name(**definition))};
@@ -138,41 +149,40 @@ class JobDraft {
     const auto saved = to_job_kernel(**definition, files_);
     GANTRY_TRY(saved);
     kernel_lines_.push_back(member_text(named.name, saved->dump()));
-    return &kernels_.emplace(handle, std::move(named)).first->second;
+    kernels_.push_back(std::move(named));
+    return {};
   }
 
   // A published buffer is saved whole, as bytes, since a kernel may reach any of its tensors.
-  Result<const JobBuffer*> buffer(std::uint64_t handle) {
-    if (const auto known = buffers_.find(handle); known != buffers_.end()) return &known->second;
+  Status add_buffer(std::uint64_t handle) {
     const auto held = held_buffer(state_, handle);
     GANTRY_TRY(held);
     GANTRY_TRY(state_.ensure_usable(handle));
     auto [name, type] = held->label;
     if (held->published) name = held->published->name();
-    if (name.empty()) name = fmt::format("buffer{}", order_.size());
+    if (name.empty()) name = fmt::format("buffer{}", buffers_.size());
     if (!type || held->size % size_of(*type) != 0) type = ScalarType::kU8;
-    order_.push_back(handle);
-    return &buffers_.emplace(handle, JobBuffer{claim_name(buffer_names_, name), *type, held->size})
-                .first->second;
+    buffers_.push_back({claim_name(buffer_names_, name), *type, held->size});
+    return {};
   }
 
   // The job's buffers lie elsewhere, so it must store again the addresses that earlier batches stored in
   // them. Their targets join the job, and may hold addresses themselves.
   Result<wire::BatchWriter> fills_of_tables() {
+    const auto tables = number_reachable_buffers(state_, buffer_numbers_);
+    GANTRY_TRY(tables);
+    const std::vector<std::uint64_t>& handles = buffer_numbers_.handles();
     wire::BatchWriter fills;
-    for (std::size_t next = 0; next < order_.size();) {
-      const std::uint64_t table = order_[next++];
-      std::map<std::uint64_t, wire::Place> stored = state_.address_tables().stored_in(table);
-      std::erase_if(stored,
-                    [&](const auto& entry) { return !state_.inventory().size_of(entry.second.buffer); });
+    for (std::size_t i = 0; i < handles.size(); ++i) {
+      const StoredAddresses& stored = (*tables)[i];
       std::vector<wire::Place> run;
       for (const auto& [offset, target] : stored) {
-        GANTRY_TRY(buffer(target.buffer));
-        run.push_back(target);
+        run.push_back({handles[target.buffer - 1], target.offset});
         const std::uint64_t end = offset + sizeof(std::uint64_t);
         if (stored.contains(end)) continue;
         std::ranges::copy(
-            run, fills.add_addresses({table, end - run.size() * sizeof(std::uint64_t)}, run.size()).begin());
+            run,
+            fills.add_addresses({handles[i], end - run.size() * sizeof(std::uint64_t)}, run.size()).begin());
         run.clear();
       }
     }
@@ -181,27 +191,26 @@ class JobDraft {
 
   // Gives each buffer's definition, and saves the contents of those that hold more than zeros.
   Result<std::vector<std::string>> save_buffers() {
-    std::vector<JobBuffer> buffers;
-    for (const std::uint64_t handle : order_) buffers.push_back(buffers_.at(handle));
-    JobContents contents(files_, buffers);
+    const std::vector<std::uint64_t>& handles = buffer_numbers_.handles();
+    JobContents contents(files_, buffers_);
     const auto read_all = [&]() -> Status {
-      for (std::size_t i = 0; i < buffers.size(); ++i) {
-        GANTRY_TRY(read_in_pieces(client_, order_[i],
-                                  std::bind_front(&JobContents::add, &contents, buffers[i]),
-                                  fmt::format("buffer '{}'", printable(buffers[i].name))));
+      for (std::size_t i = 0; i < buffers_.size(); ++i) {
+        GANTRY_TRY(read_in_pieces(client_, handles[i],
+                                  std::bind_front(&JobContents::add, &contents, buffers_[i]),
+                                  fmt::format("buffer '{}'", printable(buffers_[i].name))));
       }
       return {};
     };
-    GANTRY_TRY(read_one_generation(client_, order_, read_all));
+    GANTRY_TRY(read_one_generation(client_, handles, read_all));
     GANTRY_TRY(contents.commit());
     std::vector<std::string> lines;
-    for (std::size_t i = 0; i < buffers.size(); ++i) {
-      const auto& [name, type, size] = buffers[i];
-      const auto file = contents.path_of(buffers[i]);
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      const auto& [name, type, size] = buffers_[i];
+      const auto file = contents.path_of(buffers_[i]);
       JobJson saved{{"type", to_string(type)}};
       saved.update(file ? JobJson{{"file", *file}, {"tensor", name}}
                         : JobJson{{"count", size / size_of(type)}});
-      if (state_.host_buffer(order_[i])) saved["host"] = true;
+      if (state_.host_buffer(handles[i])) saved["host"] = true;
       lines.push_back(member_text(name, saved.dump()));
     }
     return lines;
@@ -210,9 +219,11 @@ class JobDraft {
   Client& client_;
   ClientState& state_;
   SideFiles& files_;
-  std::map<std::uint64_t, JobKernel> kernels_;
-  std::map<std::uint64_t, JobBuffer> buffers_;
-  std::vector<std::uint64_t> order_;  // The buffers' handles.
+  HandleNumbers kernel_numbers_{std::bind_front(&JobDraft::add_kernel, this)};
+  HandleNumbers buffer_numbers_{std::bind_front(&JobDraft::add_buffer, this)};
+  // These two are in the order of the numbers, and their elements never move.
+  std::deque<JobKernel> kernels_;
+  std::deque<JobBuffer> buffers_;
   std::vector<std::string> kernel_lines_;
   std::set<std::string> kernel_names_;
   // The safetensors format keeps this name for itself.

@@ -1,10 +1,10 @@
 #include "client/src/model_saving.h"
 
 #include <algorithm>
-#include <map>
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/handle_numbers.h"
 #include "client/src/holdings.h"
 #include "client/src/kernel_message.h"
 #include "common/model/rules.h"
@@ -65,7 +65,7 @@ class ModelDraft {
                      most_rows, *row_bytes);
     }
     std::uint64_t handle = port.rows.handle;
-    GANTRY_TRY(within(context, renumber_buffer(handle)));
+    GANTRY_TRY(within(context, buffer_numbers_.renumber(handle)));
     tensor.set_name(name);
     tensor.set_type(std::string(to_string(type)));
     tensor.mutable_shape()->Add(shape.begin(), shape.end());
@@ -85,44 +85,29 @@ class ModelDraft {
     if (!state) return {};
     GANTRY_TRY(state->mistake);
     return wire::append_renumbered(state->writer.bytes(),
-                                   {std::bind_front(&ModelDraft::renumber_kernel, this),
-                                    std::bind_front(&ModelDraft::renumber_buffer, this),
+                                   {kernel_numbers_.renumberer(), buffer_numbers_.renumberer(),
                                     std::bind_front(&ModelDraft::renumber_written, this)},
                                    out);
   }
 
-  // These three turn a handle into the model's, and add what it stands for if that is new.
-  Status renumber_kernel(std::uint64_t& handle) {
-    const auto [known, is_new] = kernel_handles_.try_emplace(handle, kernel_handles_.size() + 1);
-    if (is_new) {
-      auto kernel = parts_.kernel(handle);
-      GANTRY_TRY(kernel);
-      model::add_kernel(contents_, std::move(*kernel));
-    }
-    handle = known->second;
-    return {};
-  }
-
-  Status renumber_buffer(std::uint64_t& handle) {
-    const auto [known, is_new] = buffer_handles_.try_emplace(handle, buffer_handles_.size() + 1);
-    if (is_new) {
-      auto buffer = parts_.buffer(handle);
-      GANTRY_TRY(buffer);
-      add_buffer(std::move(*buffer));
-    }
-    handle = known->second;
-    return {};
-  }
-
   Status renumber_written(std::uint64_t& handle) {
-    GANTRY_TRY(renumber_buffer(handle));
+    GANTRY_TRY(buffer_numbers_.renumber(handle));
     const SavedBuffer& buffer = buffers_.at(handle - 1);
     if (!buffer.read) return {};
     return invalid("it writes to buffer '{}', which holds weights, and a model's weights are read-only",
                    printable(buffer.name));
   }
 
-  void add_buffer(SavedBuffer buffer) {
+  Status add_kernel(std::uint64_t handle) {
+    auto kernel = parts_.kernel(handle);
+    GANTRY_TRY(kernel);
+    model::add_kernel(contents_, std::move(*kernel));
+    return {};
+  }
+
+  Status add_buffer(std::uint64_t handle) {
+    SavedBuffer buffer;
+    GANTRY_TRY(move_into(buffer, parts_.buffer(handle)));
     v1::Model& model = *contents_.mutable_model();
     v1::ModelBuffer& added = *model.add_buffers();
     added.set_name(buffer.name);
@@ -133,14 +118,15 @@ class ModelDraft {
       model.set_weights_bytes(added.weights_offset() + buffer.size);
     }
     buffers_.push_back(std::move(buffer));
+    return {};
   }
 
   const ModelParts& parts_;
   v1::ModelContents contents_;
   std::vector<SavedBuffer> buffers_;
-  // From the batches' handles to the model's.
-  std::map<std::uint64_t, std::uint64_t> kernel_handles_;
-  std::map<std::uint64_t, std::uint64_t> buffer_handles_;
+  // A handle's number is its handle in the model.
+  HandleNumbers kernel_numbers_{std::bind_front(&ModelDraft::add_kernel, this)};
+  HandleNumbers buffer_numbers_{std::bind_front(&ModelDraft::add_buffer, this)};
 };
 
 Result<SavedBuffer> buffer_of(Client& client, const ModelSpec& spec, std::uint64_t handle) {

@@ -8,6 +8,8 @@
 
 #include "client/src/access.h"
 #include "client/src/client_state.h"
+#include "client/src/handle_numbers.h"
+#include "client/src/holdings.h"
 #include "common/handle.h"
 #include "common/messages.h"
 #include "common/renumbering.h"
@@ -29,9 +31,7 @@ class WorkloadDraft {
     GANTRY_TRY(state->mistake);
     GANTRY_TRY(detail::check_addresses(client_, state->writer.bytes()));
     GANTRY_TRY(wire::append_renumbered(state->writer.bytes(),
-                                       {std::bind_front(&WorkloadDraft::number_kernel, this),
-                                        std::bind_front(&WorkloadDraft::number_buffer, this)},
-                                       items));
+                                       {kernel_numbers_.renumberer(), buffer_numbers_.renumberer()}, items));
     for (wire::BatchReader reader(bytes_of(items)); !reader.at_end();) {
       reader.next([&](const wire::Launch& launch) { note_parameters(launch); },
                   [&](const wire::MatmulItem& product) { note_matmul(product); },
@@ -43,7 +43,7 @@ class WorkloadDraft {
   }
 
   Result<Workload> finish(std::span<const BufferView> outputs) {
-    add_reachable_buffers();
+    GANTRY_TRY(add_reachable_buffers());
     settle_types();
     for (std::size_t i = 0; i < outputs.size(); ++i)
       GANTRY_TRY(within(fmt::format("outputs[{}]", i), add_output(outputs[i])));
@@ -56,38 +56,27 @@ class WorkloadDraft {
   }
 
  private:
-  // These two turn a handle into a number, and add what it stands for if that is new.
-  Status number_kernel(std::uint64_t& handle) {
-    const v1::KernelDefinition* definition = client_.inventory().kernel(handle);
-    if (definition == nullptr) return unknown_handle("kernel", Handle(handle));
-    if (!kernel_numbers_.contains(handle)) {
-      auto signature = signature_of(*definition);
-      GANTRY_TRY(signature);
-      signatures_.push_back(std::move(*signature));
-      // The client will run one candidate, and so will not meet the storm guard that all of them could.
-      workload_.kernels.emplace_back(*definition).set_cap_variants(false);
-      kernel_numbers_[handle] = signatures_.size();
-    }
-    handle = kernel_numbers_[handle];
+  Status add_kernel(std::uint64_t handle) {
+    const auto definition = detail::held_kernel(client_, handle);
+    GANTRY_TRY(definition);
+    auto signature = signature_of(**definition);
+    GANTRY_TRY(signature);
+    signatures_.push_back(std::move(*signature));
+    // The client will run one candidate, and so will not meet the storm guard that all of them could.
+    workload_.kernels.emplace_back(**definition).set_cap_variants(false);
     return {};
   }
 
-  Status number_buffer(std::uint64_t& handle) {
-    const detail::Inventory& inventory = client_.inventory();
-    const auto size = inventory.size_of(handle);
-    if (!size) return unknown_handle("buffer", Handle(handle));
-    const auto [known, is_new] = buffer_numbers_.try_emplace(handle, buffer_numbers_.size() + 1);
-    if (is_new) {
-      const auto& [name, type] = inventory.label(handle);
-      UsedBuffer& buffer = workload_.buffers.emplace_back(
-          UsedBuffer{.original = handle,
-                     .name = name.empty() ? "" : fmt::format("buffer '{}'", printable(name)),
-                     .size = *size,
-                     .type = type,
-                     .host = client_.host_buffer(handle).has_value()});
-      if (const auto& opening = inventory.restorer(handle)) buffer.published = opening->open_published();
-    }
-    handle = known->second;
+  Status add_buffer(std::uint64_t handle) {
+    const auto held = detail::held_buffer(client_, handle);
+    GANTRY_TRY(held);
+    const auto& [name, type] = held->label;
+    workload_.buffers.push_back({.original = handle,
+                                 .name = name.empty() ? "" : fmt::format("buffer '{}'", printable(name)),
+                                 .size = held->size,
+                                 .type = type,
+                                 .host = held->host,
+                                 .published = held->published});
     return {};
   }
 
@@ -113,12 +102,11 @@ class WorkloadDraft {
 
   // A kernel can follow the addresses in a buffer, so their targets belong to the workload too. An address
   // that has gone stale is left out, since encode() has refused any candidate that can reach it.
-  void add_reachable_buffers() {
-    for (std::size_t i = 0; i < workload_.buffers.size(); ++i) {
-      for (auto [offset, target] : client_.address_tables().stored_in(workload_.buffers[i].original)) {
-        if (number_buffer(target.buffer).ok()) workload_.buffers[i].addresses[offset] = target;
-      }
-    }
+  Status add_reachable_buffers() {
+    auto tables = detail::number_reachable_buffers(client_, buffer_numbers_);
+    GANTRY_TRY(tables);
+    for (std::size_t i = 0; i < tables->size(); ++i) workload_.buffers[i].addresses = std::move((*tables)[i]);
+    return {};
   }
 
   // A label of u16 may stand for f16 or bf16, so a declaration says more than it does. A buffer that no
@@ -144,8 +132,8 @@ class WorkloadDraft {
 
   Status add_output(const BufferView& output) {
     const auto number = buffer_numbers_.find(output.handle);
-    if (number == buffer_numbers_.end()) return invalid("no candidate uses that buffer");
-    UsedBuffer& buffer = workload_.buffers[number->second - 1];
+    if (!number) return invalid("no candidate uses that buffer");
+    UsedBuffer& buffer = workload_.buffers[*number - 1];
     if (buffer.published) return invalid("a published buffer is read-only, so it holds no output");
     GANTRY_TRY(check_range(output.offset, output.size, buffer.size));
     buffer.outputs.push_back({.offset = output.offset, .size = output.size});
@@ -155,9 +143,8 @@ class WorkloadDraft {
   detail::ClientState& client_;
   Workload workload_;
   std::vector<Signature> signatures_;  // One for each kernel.
-  // From the client's handles to numbers.
-  std::map<std::uint64_t, std::uint64_t> kernel_numbers_;
-  std::map<std::uint64_t, std::uint64_t> buffer_numbers_;
+  detail::HandleNumbers kernel_numbers_{std::bind_front(&WorkloadDraft::add_kernel, this)};
+  detail::HandleNumbers buffer_numbers_{std::bind_front(&WorkloadDraft::add_buffer, this)};
   // By number, the element types that items take a buffer for, and each copy's source and destination.
   std::map<std::uint64_t, std::set<ScalarType>> declared_;
   std::set<std::pair<std::uint64_t, std::uint64_t>> copies_;
