@@ -7,6 +7,7 @@ add_library(gantry_common STATIC
   errors.cpp
   files.cpp
   input_file.cpp
+  json_text.cpp
   json_tree.cpp
   output_file.cpp
   process.cpp

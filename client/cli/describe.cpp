@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/cli/console.h"
-#include "client/job/literal.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::cli {
@@ -57,12 +57,8 @@ std::string VariantName::text() const {
 }
 
 std::string VariantName::json() const {
-  const auto hint = [](const auto& each) {
-    return fmt::format("{}: {}", job::quote(each.first), each.second);
-  };
-  const auto constant = [](const auto& each) {
-    return job::quote(each.first) + ": " + job::quote(each.second);
-  };
+  const auto hint = [](const auto& each) { return fmt::format("{}: {}", quote(each.first), each.second); };
+  const auto constant = [](const auto& each) { return quote(each.first) + ": " + quote(each.second); };
   return fmt::format(R"("hints": {{{}}}, "constants": {{{}}})", join(hints, ", ", hint),
                      join(constants, ", ", constant));
 }

@@ -2,14 +2,12 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
-#include "client/job/literal.h"
 #include "client/src/internals.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::cli {
 namespace {
-
-using job::quote;
 
 struct Reason {
   std::string_view key;

@@ -5,14 +5,12 @@
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/describe.h"
-#include "client/job/literal.h"
 #include "client/src/internals.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::cli {
 namespace {
-
-using job::quote;
 
 VariantName name_of(const v1::VariantInfo& variant) {
   return {{variant.hints().begin(), variant.hints().end()},

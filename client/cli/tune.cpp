@@ -6,9 +6,9 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
-#include "client/job/json_text.h"
 #include "client/job/tunable_file.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 
 namespace gantry::cli {
 namespace {
@@ -74,19 +74,19 @@ std::string tuning_json(const job::TunedPart& part, const Tuning& tuning) {
   for (std::size_t i = 0; i < tuning.candidates.size(); ++i) {
     const TunedCandidate& candidate = tuning.candidates[i];
     const Status& status = candidate.status;
-    candidates.push_back(
-        fmt::format(R"({{"settings": {}, {}}})", job::to_text({part.candidates[i]}),
-                    status.ok() ? fmt::format(R"("time_us": {:.3f}, "finalist": {})",
-                                              microseconds_of(candidate), candidate.finalist)
-                                : fmt::format(R"("error": "{}", "message": {})", to_string(status.code()),
-                                              job::quote(status.message()))));
+    candidates.push_back(fmt::format(R"({{"settings": {}, {}}})", to_text({part.candidates[i]}),
+                                     status.ok()
+                                         ? fmt::format(R"("time_us": {:.3f}, "finalist": {})",
+                                                       microseconds_of(candidate), candidate.finalist)
+                                         : fmt::format(R"("error": "{}", "message": {})",
+                                                       to_string(status.code()), quote(status.message()))));
   }
   return fmt::format(
       R"({{"{}": {}, "best": {}, "settings": {}, "from_store": {}, "disturbed": {}, "warnings": [{}], )"
       R"("candidates": [{}]}})",
       part.step ? "step" : "size", part.step.value_or(part.size), tuning.best,
-      job::to_text({part.candidates[tuning.best]}), tuning.from_store, tuning.disturbed,
-      join(tuning.warnings, ", ", job::quote), join(candidates, ", ", std::identity()));
+      to_text({part.candidates[tuning.best]}), tuning.from_store, tuning.disturbed,
+      join(tuning.warnings, ", ", quote), join(candidates, ", ", std::identity()));
 }
 
 }  // namespace

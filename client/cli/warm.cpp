@@ -3,11 +3,11 @@
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/describe.h"
-#include "client/job/literal.h"
 #include "client/src/local_daemon.h"
 #include "common/clock.h"
 #include "common/cpus.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::cli {
@@ -25,10 +25,10 @@ std::string as_text(const WarmProgress& progress) {
 std::string as_json(const WarmProgress& progress) {
   const Status& status = progress.status;
   return fmt::format(R"({{"done": {}, "total": {}, "kernel": {}, {}, {}}})", progress.done, progress.total,
-                     job::quote(progress.kernel), VariantName{progress.hints, progress.constants}.json(),
+                     quote(progress.kernel), VariantName{progress.hints, progress.constants}.json(),
                      status.ok() ? fmt::format(R"("resolved": "{}")", to_string(progress.resolved))
                                  : fmt::format(R"("error": "{}", "message": {})", to_string(status.code()),
-                                               job::quote(status.message())));
+                                               quote(status.message())));
 }
 
 int warm_through(const ConnectOptions& daemon, const detail::WarmList& list,

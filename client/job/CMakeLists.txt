@@ -18,6 +18,5 @@ add_library(gantry_job STATIC
   warm.cpp
   candidates.cpp
   formula.cpp
-  json_text.cpp
   tunable_file.cpp)
 target_link_libraries(gantry_job PUBLIC gantry_client gantry_model gantry_module PRIVATE nlohmann_json::nlohmann_json)

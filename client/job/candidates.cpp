@@ -4,9 +4,9 @@
 #include <charconv>
 
 #include "client/job/formula.h"
-#include "client/job/json_text.h"
 #include "client/job/node.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::job {

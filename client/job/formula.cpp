@@ -4,8 +4,8 @@
 #include <array>
 #include <charconv>
 
-#include "client/job/literal.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 
 namespace gantry::job {
 namespace {

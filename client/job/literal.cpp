@@ -1,7 +1,6 @@
 #include "client/job/literal.h"
 
 #include <limits>
-#include <nlohmann/json.hpp>
 
 #include "common/errors.h"
 
@@ -26,10 +25,6 @@ Result<std::uint64_t> to_bits(ScalarType type, const Literal& literal) {
   const auto number = to_number(literal);
   GANTRY_TRY(number);
   return encode(type, *number);
-}
-
-std::string quote(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace gantry::job

@@ -1,9 +1,8 @@
-// Single values as JSON writes them: fitting a job file's Literal to a type, and quoting a string.
+// Single values as JSON writes them: fitting a job file's Literal to a type.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "common/json_tree.h"
@@ -19,8 +18,5 @@ std::optional<double> parse_non_finite(std::string_view text);
 Result<Number> to_number(const Literal& literal);
 // Gives the literal's bits in that type, by the rules of gantry::encode().
 Result<std::uint64_t> to_bits(ScalarType type, const Literal& literal);
-
-// Gives the text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
-std::string quote(std::string_view text);
 
 }  // namespace gantry::job

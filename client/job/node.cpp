@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/errors.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::job {

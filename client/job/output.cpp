@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "client/job/literal.h"
+#include "common/json_text.h"
 #include "common/text.h"
 
 namespace gantry::job {

@@ -6,6 +6,7 @@
 
 #include "client/job/candidates.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 
 namespace gantry::job {
 namespace {

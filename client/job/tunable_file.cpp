@@ -4,11 +4,11 @@
 #include <random>
 
 #include "client/job/files.h"
-#include "client/job/json_text.h"
 #include "client/job/parse.h"
 #include "client/job/runner.h"
 #include "client/src/access.h"
 #include "common/errors.h"
+#include "common/json_text.h"
 #include "common/output_file.h"
 
 namespace gantry::job {

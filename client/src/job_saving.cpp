@@ -13,6 +13,7 @@
 #include "client/src/job_items.h"
 #include "client/src/kernel_message.h"
 #include "client/src/side_files.h"
+#include "common/json_text.h"
 #include "common/messages.h"
 #include "common/module/code.h"
 #include "common/text.h"
@@ -78,25 +79,6 @@ Result<JobJson> to_job_kernel(const v1::KernelDefinition& kernel, SideFiles& fil
   return saved;
 }
 
-// Gives the parts between the brackets, each on a line of its own, in a value that is `depth` levels deep.
-std::string one_a_line(std::string_view brackets, const std::vector<std::string>& parts, std::size_t depth) {
-  if (parts.empty()) return std::string(brackets);
-  const std::string line = '\n' + std::string(2 * depth, ' ');
-  return fmt::format("{0}{1}  {2}{1}{3}", brackets[0], line, fmt::join(parts, ',' + line + "  "),
-                     brackets[1]);
-}
-
-std::string member_text(const std::string& key, const std::string& value) {
-  return JobJson(key).dump() + ": " + value;
-}
-
-// `rest` has the step's other members, each with a comma before it.
-std::string step_text(const std::vector<JobJson>& items, std::string_view rest) {
-  std::vector<std::string> lines(items.size());
-  std::ranges::transform(items, lines.begin(), [](const JobJson& item) { return item.dump(); });
-  return fmt::format(R"({{"batch": {}{}}})", one_a_line("[]", lines, 2), rest);
-}
-
 // A job while it is put together. Kernels and buffers are named as they are met.
 class JobDraft {
  public:
@@ -112,22 +94,19 @@ class JobDraft {
     GANTRY_TRY(fills);
     const auto set_up = to_job_items(fills->bytes(), names);
     GANTRY_TRY(set_up);
-    std::vector<std::string> steps;
-    if (!set_up->empty()) steps.push_back(step_text(*set_up, R"(, "name": "addresses", "weight": 0)"));
-    steps.push_back(step_text(*items, ""));
-    const auto buffers = save_buffers();
-    GANTRY_TRY(buffers);
-
-    std::vector<std::string> members;
+    JobJson job;
     const ConnectOptions& options = state_.options();
-    if (options.check) members.emplace_back(R"("check": true)");
-    if (options.allow_nan) members.emplace_back(R"("allow_nan": true)");
-    if (options.high_priority) members.emplace_back(R"("high_priority": true)");
-    if (options.on_miss == OnMiss::kFallback) members.emplace_back(R"("on_miss": "fallback")");
-    members.push_back(member_text("kernels", one_a_line("{}", kernel_lines_, 1)));
-    members.push_back(member_text("buffers", one_a_line("{}", *buffers, 1)));
-    members.push_back(member_text("steps", one_a_line("[]", steps, 1)));
-    return one_a_line("{}", members, 0) + '\n';
+    if (options.check) job["check"] = true;
+    if (options.allow_nan) job["allow_nan"] = true;
+    if (options.high_priority) job["high_priority"] = true;
+    if (options.on_miss == OnMiss::kFallback) job["on_miss"] = "fallback";
+    job["kernels"] = saved_kernels_;
+    GANTRY_TRY(move_into(job["buffers"], save_buffers()));
+    if (!set_up->empty()) job["steps"].push_back({{"batch", *set_up}, {"name", "addresses"}, {"weight", 0}});
+    job["steps"].push_back(JobJson{{"batch", *items}});
+    const auto tree = parse_json(job.dump());
+    GANTRY_TRY(tree);
+    return to_file_text(*tree);
   }
 
  private:
@@ -146,9 +125,7 @@ class JobDraft {
     GANTRY_TRY(definition);
     JobKernel named{claim_name(kernel_names_, shown_name(**definition))};
     GANTRY_TRY(move_into(named.signature, signature_of(**definition)));
-    const auto saved = to_job_kernel(**definition, files_);
-    GANTRY_TRY(saved);
-    kernel_lines_.push_back(member_text(named.name, saved->dump()));
+    GANTRY_TRY(move_into(saved_kernels_[named.name], to_job_kernel(**definition, files_)));
     kernels_.push_back(std::move(named));
     return {};
   }
@@ -190,7 +167,7 @@ class JobDraft {
   }
 
   // Gives each buffer's definition, and saves the contents of those that hold more than zeros.
-  Result<std::vector<std::string>> save_buffers() {
+  Result<JobJson> save_buffers() {
     const std::vector<std::uint64_t>& handles = buffer_numbers_.handles();
     JobContents contents(files_, buffers_);
     const auto read_all = [&]() -> Status {
@@ -203,7 +180,7 @@ class JobDraft {
     };
     GANTRY_TRY(read_one_generation(client_, handles, read_all));
     GANTRY_TRY(contents.commit());
-    std::vector<std::string> lines;
+    JobJson definitions = JobJson::object();
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       const auto& [name, type, size] = buffers_[i];
       const auto file = contents.path_of(buffers_[i]);
@@ -211,9 +188,9 @@ class JobDraft {
       saved.update(file ? JobJson{{"file", *file}, {"tensor", name}}
                         : JobJson{{"count", size / size_of(type)}});
       if (state_.host_buffer(handles[i])) saved["host"] = true;
-      lines.push_back(member_text(name, saved.dump()));
+      definitions[name] = std::move(saved);
     }
-    return lines;
+    return definitions;
   }
 
   Client& client_;
@@ -224,7 +201,7 @@ class JobDraft {
   // These two are in the order of the numbers, and their elements never move.
   std::deque<JobKernel> kernels_;
   std::deque<JobBuffer> buffers_;
-  std::vector<std::string> kernel_lines_;
+  JobJson saved_kernels_ = JobJson::object();
   std::set<std::string> kernel_names_;
   // The safetensors format keeps this name for itself.
   std::set<std::string> buffer_names_{"__metadata__"};

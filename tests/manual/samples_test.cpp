@@ -185,7 +185,7 @@ TEST_P(Samples, ASavedJobHasTheBuffersName) {
 #include "client_7.inc"
   EXPECT_OK(named);
   EXPECT_OK(saved);
-  EXPECT_THAT(must(read_file(path)), ::testing::HasSubstr(R"({"fill":"x","value":2.0})"));
+  EXPECT_THAT(must(read_file(path)), ::testing::HasSubstr(R"({"fill": "x", "value": 2.0})"));
 }
 
 TEST_P(Samples, AProfileIsPrintedAsATable) {

@@ -2,7 +2,7 @@
 #include "client/job/candidates.h"
 #include "client/job/formula.h"
 #include "client/job/job.h"
-#include "client/job/json_text.h"
+#include "common/json_text.h"
 #include "tests/support/status_matchers.h"
 
 namespace gantry::job {

@@ -1,10 +1,9 @@
-#include "client/job/json_text.h"
+#include "common/json_text.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "client/job/literal.h"
-
-namespace gantry::job {
+namespace gantry {
 namespace {
 
 constexpr std::size_t kLineWidth = 110;
@@ -45,6 +44,10 @@ std::string indented_text(const Json& json, const std::string& margin) {
 
 }  // namespace
 
+std::string quote(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 std::string to_text(const Json& json) {
   if (const auto* literal = std::get_if<Literal>(&json.value)) return literal_text(*literal);
   if (const auto* text = std::get_if<std::string>(&json.value)) return quote(*text);
@@ -54,4 +57,4 @@ std::string to_text(const Json& json) {
 
 std::string to_file_text(const Json& json) { return indented_text(json, "") + "\n"; }
 
-}  // namespace gantry::job
+}  // namespace gantry
