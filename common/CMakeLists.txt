@@ -20,7 +20,8 @@ add_library(gantry_common STATIC
   sha256.cpp
   signature.cpp
   tls_keys.cpp
-  unix_socket.cpp)
+  unix_socket.cpp
+  user_cache.cpp)
 target_include_directories(gantry_common PUBLIC include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gantry_common PUBLIC GANTRY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gantry_common PUBLIC gantry_proto fmt::fmt Boost::headers Threads::Threads

@@ -1,7 +1,6 @@
 #include "server/cache/folder.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include <climits>
 
 #include "common/errors.h"
+#include "common/user_cache.h"
 
 namespace gantry::cache {
 namespace {
@@ -74,15 +74,9 @@ bool fill(Descriptor file, std::string_view bytes) {
 }  // namespace
 
 Result<fs::path> default_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && cache[0] == '/') return fs::path(cache) / "gantry";
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || home[0] != '/') {
-    const passwd* user = getpwuid(geteuid());
-    if (user == nullptr) return error(Code::kNotFound, "this user has no home folder; give --cache-dir");
-    home = user->pw_dir;
-  }
-  return fs::path(home) / ".cache/gantry";
+  const auto cache = user_cache_folder();
+  if (!cache) return error(Code::kNotFound, "this user has no home folder; give --cache-dir");
+  return *cache / "gantry";
 }
 
 Result<Descriptor> Folder::open() const {

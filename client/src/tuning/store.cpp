@@ -8,6 +8,7 @@
 #include "common/errors.h"
 #include "common/files.h"
 #include "common/output_file.h"
+#include "common/user_cache.h"
 
 namespace gantry::tuning {
 namespace {
@@ -15,14 +16,9 @@ namespace {
 constexpr int kStoreVersion = 1;
 
 std::filesystem::path default_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::filesystem::path(value != nullptr ? value : "");
-  };
-  if (auto chosen = variable("GANTRY_TUNING_DIR"); !chosen.empty()) return chosen;
-  if (const auto cache = variable("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "gantry-tuning";
-  const auto home = variable("HOME");
-  return home.empty() ? home : home / ".cache/gantry-tuning";
+  if (const char* chosen = std::getenv("GANTRY_TUNING_DIR"); chosen != nullptr && *chosen != 0) return chosen;
+  const auto cache = user_cache_folder();
+  return cache ? *cache / "gantry-tuning" : std::filesystem::path();
 }
 
 std::string checksum_line(std::string_view text) {
@@ -67,7 +63,7 @@ std::optional<Tuning> StoredTuning::load(std::size_t candidates) const {
 }
 
 Status StoredTuning::save(const Tuning& tuning) const {
-  if (folder_.empty()) return error(Code::kNotFound, "neither HOME nor GANTRY_TUNING_DIR is set");
+  if (folder_.empty()) return error(Code::kNotFound, "this user has no home folder; set GANTRY_TUNING_DIR");
   std::ostringstream out;
   out.imbue(std::locale::classic());
   out << heading() << tuning.best << ' ' << tuning.candidates.size() << '\n';
