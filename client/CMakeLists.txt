@@ -1,3 +1,5 @@
+gantry_add_protos(gantry_tuning_format FILES client/src/tuning/store.proto)
+
 add_library(gantry_client STATIC
   src/address_tables.cpp
   src/admin_calls.cpp
@@ -47,7 +49,7 @@ add_library(gantry_client STATIC
 target_include_directories(gantry_client PUBLIC include)
 target_compile_features(gantry_client INTERFACE cxx_std_20)
 target_link_libraries(gantry_client PUBLIC gantry_common PRIVATE gantry_model gantry_module gantry_proto_grpc
-  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  gantry_tuning_format nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_subdirectory(c)
 add_subdirectory(shared)

@@ -1,4 +1,5 @@
 // gantry::tune() against a daemon. A slow candidate naps for milliseconds, so that the winner is certain.
+#include <boost/crc.hpp>
 #include <thread>
 
 #include "tests/cache/cache_fixture.h"
@@ -313,13 +314,23 @@ TEST_P(Tune, ASecondRunMeasuresNothingUnlessTheWorkHasChanged) {
   EXPECT_FALSE(tuned(*again).from_store);
 }
 
-TEST_P(Tune, ADamagedOrUnwritableStoreIsNoError) {
+TEST_P(Tune, ADamagedOlderOrUnwritableStoreIsNoError) {
   Adder adder(options());
   adder.add(0);
   tuned(adder);
-  std::string text = must(read_file(stored_file()));
+  const std::string whole = must(read_file(stored_file()));
+  const auto flipped_at = [&](std::size_t at) {
+    std::string bytes = whole;
+    bytes[at] ^= 1;
+    return bytes;
+  };
+  const std::string version_1 =
+      "gantry-tuning 1 " + stored_file().filename().string() + "\n0 1\n9 1 0 \"\"\n";
+  boost::crc_32_type crc;
+  crc.process_bytes(version_1.data(), version_1.size());
   for (const std::string& damaged :
-       {text.substr(0, text.size() / 2), text.replace(text.size() - 20, 1, "x")}) {
+       {std::string(), whole.substr(0, whole.size() / 2), flipped_at(3), flipped_at(whole.size() - 20),
+        fmt::format("{}{:08x}\n", version_1, crc.checksum())}) {
     ASSERT_OK(write_file(stored_file(), damaged));
     EXPECT_FALSE(tuned(adder).from_store);
     EXPECT_TRUE(tuned(adder).from_store);

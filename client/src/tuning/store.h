@@ -1,14 +1,15 @@
 // The folder that keeps the results of tuning, in one file for each workload's key. Any number of processes
 // may use the folder at once, and anyone may delete its files.
 //
-// A file is text. Its first line is "gantry-tuning VERSION KEY", and its last is a checksum of the rest. A
-// change to the lines between, or to how candidates are timed or judged, needs a new version.
+// A file is a StoredResult of store.proto, and then a checksum that also covers the key and the store's
+// version. A change to what a field means, or to how candidates are timed or judged, needs a new version.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "gantry/tune.h"
 
@@ -26,7 +27,7 @@ class StoredTuning {
   Status save(const Tuning& tuning) const;
 
  private:
-  std::string heading() const;
+  std::string checksum(std::string_view body) const;
 
   std::filesystem::path folder_;  // It is empty if the user has no home.
   std::string key_;
