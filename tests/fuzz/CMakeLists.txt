@@ -13,7 +13,7 @@ endif()
 # Only the files that are fuzzed, since their whole libraries would bring in gRPC. The fuzzer of models takes
 # their library.
 set(root ${PROJECT_SOURCE_DIR})
-set(common descriptor errors files json_text json_tree module/code module/cubin module/fatbin module/bundle_variant ring_consumer ring_producer scalar signature)
+set(common descriptor errors files json_text json_tree module/code module/cubin module/fatbin module/bundle_variant rhythm ring_consumer ring_producer scalar signature)
 set(job candidates description formula literal node parse)
 get_target_property(worker gantry_worker_core SOURCES)
 get_target_property(launch gantry_launch SOURCES)
