@@ -11,17 +11,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Tries each way, and reports the fastest. Gives its rows a second, or 0 after a failure.
+// Tries each way, and reports the fastest. Gives its rows a second, or 0 if every way failed.
 double report_best_way(const Bench& bench, Parts& parts, Tenants& callers, std::string_view how,
                        std::size_t count, std::size_t rows) {
   const std::string label = rows == 1 ? std::to_string(count) : fmt::format("{}x{}", count, rows);
   const std::string name = fmt::format("{}/{}", how, label);
   std::span<const PassWay> ways = kCallerWays;
   if (std::cmp_less(count, usable_cpus())) ways = kBusyCallerWays;
-  if (!parts.ended(
-          name, callers.report(name, {.tenants = count, .calls = calls_of(rows), .length = bench.span(200ms)},
-                               ways)))
-    return 0;
+  parts.ended(
+      name,
+      callers.report(name, {.tenants = count, .calls = calls_of(rows), .length = bench.span(200ms)}, ways));
+  if (!bench.report.has(name)) return 0;
   const double rate = bench.report[name].per_second();
   bench.report.add_figure(fmt::format("{}_{}_per_second", how, label), rate, "rows");
   bench.show_news();

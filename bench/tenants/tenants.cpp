@@ -10,11 +10,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The rate is over the time until the last call ended, if that was after `end`. So a call that outlasts the
-// run, as one on the host device can, is counted rightly.
+// The rate is over `length` or, without one, over the time until the last call ended.
 Result<TenantsRun> sum_up_times(const std::string& name, const std::vector<std::string>& lines,
-                                TimePoint start, TimePoint end, std::size_t rows) {
+                                TimePoint start, std::optional<Duration> length, std::size_t rows) {
   Samples samples{.issue = {0}, .total = {}};
+  TimePoint end = start;
   for (const std::string& line : lines) {
     std::istringstream words(line);
     Duration::rep ticks = 0;
@@ -27,7 +27,7 @@ Result<TenantsRun> sum_up_times(const std::string& name, const std::vector<std::
   if (samples.total.empty()) return Status(Code::kDeadlineExceeded, "no call began after the warm-up");
   Timing timing = samples.summary(name);
   timing.load = Load{.per_second = static_cast<double>(timing.samples * rows) /
-                                   std::chrono::duration<double>(end - start).count()};
+                                   std::chrono::duration<double>(length.value_or(end - start)).count()};
   return TenantsRun{std::move(timing), std::move(samples)};
 }
 
@@ -76,18 +76,21 @@ Status Tenants::report_best(const std::string& name, Traffic traffic, std::span<
   };
   std::vector<Timing> timings;
   std::string tried;
+  Status first_failure;
   for (const Way& way : ways) {
     const std::string label = choose(traffic.calls.way, way);
     const auto one = run(name, traffic);
-    GANTRY_TRY(within(label, one.status()));
+    if (first_failure.ok()) first_failure = within(label, one.status());
+    if (!one.ok()) continue;
     timings.push_back(one->timing);
     timings.back().way = label;
     tried += fmt::format("{}{} {:.0f}", tried.empty() ? "" : "; ", label, std::abs(cost(one->timing)));
   }
+  if (timings.empty()) return first_failure;
   Timing best = std::ranges::min(timings, {}, cost);
   best.way += fmt::format(" (of {})", tried);
   bench_.report.add_timings({best});
-  return {};
+  return first_failure;
 }
 
 Status Tenants::grow_to(std::size_t count, Duration limit) {
@@ -138,7 +141,10 @@ Result<TenantsRun> Tenants::run(const std::string& name, const Traffic& traffic)
   const auto lines = hear_each(0, traffic.tenants, 3s);
   GANTRY_TRY(event);
   GANTRY_TRY(lines);
-  auto summed = sum_up_times(name, *lines, order.start, end, traffic.calls.rows);
+  // On the host device the calls can outlast the run by far.
+  const bool has_length = bench_.direct != nullptr && !traffic.meanwhile;
+  auto summed = sum_up_times(name, *lines, order.start,
+                             has_length ? std::optional(traffic.length) : std::nullopt, traffic.calls.rows);
   GANTRY_TRY(summed);
   summed->timing.load->daemon_cpus = daemon_cpus;
   summed->timing.load->client_cpus = client_cpus;

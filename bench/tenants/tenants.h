@@ -56,7 +56,8 @@ class Tenants {
   // dropped, so later runs can still work.
   Result<TenantsRun> run(const std::string& name, const Traffic& traffic);
   // Runs the traffic, and adds its timing to the report. With several ways it runs each, and the best counts:
-  // by rate if calls come at once, and else by median.
+  // by rate if calls come at once, and else by median. A way that fails gives its error, after the others
+  // have been reported.
   Status report(const std::string& name, const Traffic& traffic, std::span<const PassWay> ways = {});
   Status report(const std::string& name, const Traffic& traffic, std::span<const Wait> waits);
 

@@ -177,11 +177,13 @@ void ModelCalls::check_pass_times(TimePoint now) {
 void ModelCalls::close_station(LoadedModel& model) {
   model.pool.reset();
   model.is_closing_a_station = true;
+  model.closing_since = std::min(model.closing_since, Clock::now());
   auto remains = model.stations.back().close();
   model.stations.pop_back();
   shared_.background.after_graph_work([this, &model, remains = std::move(remains)]() mutable {
     shared_.background.when_quiet([remains = std::move(remains)] { return true; },
-                                  [&model](bool /*destroyed*/) { model.is_closing_a_station = false; });
+                                  [&model](bool /*destroyed*/) { model.is_closing_a_station = false; },
+                                  model.closing_since);
   });
 }
 

@@ -28,6 +28,7 @@ struct LoadedModel {
   std::optional<Status>
       leaving{};  // Once it is set, the model goes when it is idle, and this is that answer.
   bool is_closing_a_station = false;
+  TimePoint closing_since = TimePoint::max();  // When its first station began to close.
 };
 
 // Loads, serves and unloads models, and gives each its turn in the dispatch loop. The Worker owns it, and
@@ -46,7 +47,8 @@ class ModelCalls {
 
   // Each request leads to one answer, now or later. `weights` has the descriptor that a load carries.
   void handle(protocol::ToWorker request, Descriptors weights);
-  // Does a bounded amount of work for each model. False if there was nothing to do.
+  // Does a bounded amount of work for each model. False if no model has work to do without being woken for
+  // it.
   bool step(TimePoint now);
   void add_totals(protocol::Totals& totals) const;
 

@@ -96,6 +96,23 @@ TEST_P(PublishingModels, AWrongAnswerToTheSampleAtAnySizeIsRefused) {
   EXPECT_EQ(listed().generation(), 1);
 }
 
+TEST_P(PublishingModels, TheLastRowOfAnAnswerThatTakesSeveralStepsIsCheckedToo) {
+  constexpr std::size_t kWidth = 100'000;
+  Client client = connect();
+  const Kernel spoil = must(client.kernel({.code = "__global__ void spoil(char* y, int at) { y[at] = 1; }",
+                                           .entry = "spoil",
+                                           .params = {"ptr y", "i32 at"}}));
+  const auto x = must(client.buffer<float>(5));
+  const auto y = must(client.buffer<std::uint8_t>(5 * kWidth));
+  ModelSpec spec{.inputs = {{{"x"}, x}},
+                 .outputs = {{{"y", ScalarType::kU8, {kWidth}}, y, std::vector<std::byte>(kWidth)}}};
+  spec.sizes[5].fill(y, std::uint8_t{0});
+  EXPECT_OK(publish_spec(client, "wide", spec));
+  spec.sizes[5].launch(spoil, y, static_cast<int>(5 * kWidth - 1)).grid(1);
+  EXPECT_THAT(publish_spec(client, "wide", spec),
+              FailsWith(Code::kFailedPrecondition, "row 4, element 99999 is 1"));
+}
+
 TEST_P(PublishingModels, ModelsAndWeightsShareOneSetOfNames) {
   Client client = connect();
   const std::array<std::byte, 4> bytes{};

@@ -1,5 +1,5 @@
-// When the supervisor polls gRPC for a client that ticks. A loaded machine can make the loop miss a window, so
-// these tests go on until one is met.
+// When the supervisor polls gRPC for a client that ticks. A loaded machine can make the loop miss a window,
+// so these tests go on until one is met.
 #include "server/frontend/tick_alarm.h"
 
 #include <gmock/gmock.h>

@@ -3,8 +3,6 @@
 namespace gantry::worker {
 namespace {
 
-// One step copies about this much for one pass, which takes some tens of microseconds.
-constexpr std::uint64_t kBytesInAStep = 256 << 10;
 // A pass starts only while the loads of those that run add up to less than one of these. A few callers are
 // best served at once, even if their passes then slow each other. A crowd is better off with fewer and larger
 // passes.
@@ -15,11 +13,6 @@ RowQueue::Form form_of_calls(const std::string& name, const v1::Model& model) {
   RowQueue::Form form{name, model::row_bytes(model.inputs()), model::row_bytes(model.outputs()), {}};
   for (const v1::ModelSize& size : model.sizes()) form.sizes.push_back(size.rows());
   return form;
-}
-
-std::uint32_t rows_in_a_step(const v1::Model& model) {
-  const std::uint64_t bytes = std::max(model::row_bytes(model.inputs()), model::row_bytes(model.outputs()));
-  return std::max<std::uint64_t>(kBytesInAStep / bytes, 1);
 }
 
 double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }

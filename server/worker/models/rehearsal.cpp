@@ -77,11 +77,9 @@ bool Rehearsal::step() {
   }
   if (outcome_ || std::ranges::any_of(stations_, &Station::busy)) return false;
   if (passes_ > 0) {
-    if (checked_ == 0) ended_ = Clock::now();
+    if (checked_ == 0 && checked_rows_ == 0) ended_ = Clock::now();
     const Round round = rounds_.front();
-    const Status checked = check_station(round, checked_);
-    if (first_failure_.ok()) first_failure_ = checked;
-    if (++checked_ < stations_in(round)) return true;
+    if (!check_some_rows(round) || ++checked_ < stations_in(round)) return true;
     checked_ = 0;
     rounds_.pop_front();
     const std::chrono::duration<double> took = ended_ - began_;
@@ -116,7 +114,7 @@ void Rehearsal::begin_round() {
   }
 
   began_ = Clock::now();
-  if (round.kind == Kind::kPrepare || round.kind == Kind::kPrepareInPlace) {
+  if (round.prepares()) {
     to_prepare_ = stations_in(round);
     return;
   }
@@ -127,16 +125,17 @@ void Rehearsal::begin_round() {
 }
 
 void Rehearsal::submit(const Round& round, std::size_t station) {
-  const bool prepares = round.kind == Kind::kPrepare || round.kind == Kind::kPrepareInPlace;
   const std::size_t size = size_at(round, station);
   const Access access = runs_in_place(round, size) ? Access::kInPlace : Access::kCopied;
-  passes_ += stations_[station].submit(size, access, prepares ? wire::kPrepare : 0U) ? 1 : 0;
+  passes_ += stations_[station].submit(size, access, round.prepares() ? wire::kPrepare : 0U) ? 1 : 0;
 }
 
 Status Rehearsal::end_round(const Round& round, Status status, double seconds) {
   // Items that write to their inputs would spoil the sample, which pads every pass.
   const auto fails_in_place = [&] {
-    return stations_.front().staging().restore_sample(blueprint_.rows(round.size)) || !status.ok();
+    const bool ran_in_place = !round.prepares() && runs_in_place(round, round.size);
+    return (ran_in_place && stations_.front().staging().restore_sample(blueprint_.rows(round.size))) ||
+           !status.ok();
   };
   if (round.kind == Kind::kPrepareInPlace || round.kind == Kind::kAloneInPlace) {
     if (fails_in_place()) {
@@ -153,12 +152,15 @@ Status Rehearsal::end_round(const Round& round, Status status, double seconds) {
   return status;
 }
 
-Status Rehearsal::check_station(const Round& round, std::size_t station) {
-  const bool ran = round.kind != Kind::kPrepare && round.kind != Kind::kPrepareInPlace;
-  const std::uint32_t rows = blueprint_.rows(size_at(round, station));
-  Status status = stations_[station].outcome();
-  if (status.ok() && ran) status = stations_[station].staging().check_answer(rows);
-  return within(fmt::format("size {}", rows), status);
+bool Rehearsal::check_some_rows(const Round& round) {
+  const bool ran = !round.prepares();
+  const std::uint32_t rows = blueprint_.rows(size_at(round, checked_));
+  const std::uint32_t end = ran ? std::min(rows, checked_rows_ + rows_in_a_step(blueprint_.model)) : rows;
+  Status status = stations_[checked_].outcome();
+  if (status.ok() && ran) status = stations_[checked_].staging().check_answer(checked_rows_, end);
+  if (first_failure_.ok()) first_failure_ = within(fmt::format("size {}", rows), status);
+  checked_rows_ = status.ok() && end < rows ? end : 0;
+  return checked_rows_ == 0;
 }
 
 void Rehearsal::note_time(const Round& round, double seconds) {

@@ -21,7 +21,7 @@ class Rehearsal {
             std::uint64_t number, metrics::Count& sampling, Trials& trials);
 
   // Goes on with the round, if it can. Planning a large batch and checking a large answer take long, so a
-  // step does those for one station only. False if there was nothing to do.
+  // step plans for one station only, or checks some of its rows. False if there was nothing to do.
   bool step();
   // Whether the next step plans a batch, which takes long.
   bool prepares_next() const { return to_prepare_ > 0; }
@@ -42,6 +42,8 @@ class Rehearsal {
   struct Round {
     Kind kind;
     std::size_t size;
+
+    bool prepares() const { return kind == Kind::kPrepare || kind == Kind::kPrepareInPlace; }
   };
 
   void plan_rounds(std::size_t sizes_to_check);
@@ -50,7 +52,8 @@ class Rehearsal {
   std::size_t size_at(const Round& round, std::size_t station) const;
   void begin_round();
   void submit(const Round& round, std::size_t station);
-  Status check_station(const Round& round, std::size_t station);
+  // Checks the next rows of the station with the index `checked_`, and gives true if those were its last.
+  bool check_some_rows(const Round& round);
   Status end_round(const Round& round, Status status, double seconds);
   void note_time(const Round& round, double seconds);
   void stop_trying_in_place();
@@ -67,9 +70,10 @@ class Rehearsal {
 
   std::deque<Round> rounds_;  // The first is under way if `passes_` is above 0.
   std::size_t passes_ = 0;
-  std::size_t to_prepare_ = 0;  // The stations that have yet to be given that round's batch to prepare.
-  std::size_t checked_ = 0;     // The stations whose part in it has been checked.
-  Status first_failure_;        // Of those.
+  std::size_t to_prepare_ = 0;      // The stations that have yet to be given that round's batch to prepare.
+  std::size_t checked_ = 0;         // The stations whose part in it has been checked.
+  std::uint32_t checked_rows_ = 0;  // Of the next station.
+  Status first_failure_;            // Of all that has been checked.
   TimePoint began_{};
   TimePoint ended_{};
   double in_place_seconds_ = 0;  // The best for the size that is being timed, or 0.

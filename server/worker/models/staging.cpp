@@ -24,6 +24,12 @@ bool is_close(const Number& got, const Number& wanted, double tolerance) {
 
 }  // namespace
 
+std::uint32_t rows_in_a_step(const v1::Model& model) {
+  constexpr std::uint64_t kBytesInAStep = 256 << 10;  // These take some tens of microseconds.
+  const std::uint64_t bytes = std::max(model::row_bytes(model.inputs()), model::row_bytes(model.outputs()));
+  return std::max<std::uint64_t>(kBytesInAStep / bytes, 1);
+}
+
 Staging::Staging(const v1::Model& model, const protocol::ModelLayout& layout, std::byte* memory)
     : tolerance_(model.tolerance()), holds_sample_(model.sizes().rbegin()->rows()) {
   const auto column = [&](const v1::ModelTensor& tensor, std::uint64_t offset, std::string sample) {
@@ -76,9 +82,9 @@ void Staging::watch_outputs(std::uint32_t rows, OutputWatch& watch) const {
   for (const Column& output : outputs_) watch.add({output.rows, rows * output.row_bytes});
 }
 
-Status Staging::check_answer(std::uint32_t rows) const {
+Status Staging::check_answer(std::uint32_t first, std::uint32_t end) const {
   for (const Column& output : outputs_) {
-    for (std::uint32_t row = 0; row < rows && !output.sample.empty(); ++row) {
+    for (std::uint32_t row = first; row < end && !output.sample.empty(); ++row) {
       if (row == 0 || std::memcmp(output.rows + row * output.row_bytes, output.rows, output.row_bytes) != 0)
         GANTRY_TRY(check_row(output, row));
     }

@@ -11,6 +11,10 @@
 
 namespace gantry::worker {
 
+// How many of a model's rows the dispatch thread copies or checks in one step, so that a large pass holds no
+// other client up.
+std::uint32_t rows_in_a_step(const v1::Model& model);
+
 // Copies rows between callers' memory and the pinned memory that a pass reads and writes. No caller can reach
 // that memory, so a row stays as it was when its range was checked. A Station owns it. One thread at a time
 // uses it, and never while the station's pass runs.
@@ -35,8 +39,9 @@ class Staging {
   // Has the watch mark and watch the outputs of a pass of that many rows.
   void watch_outputs(std::uint32_t rows, OutputWatch& watch) const;
 
-  // After a pass of the sample alone: gives FAILED_PRECONDITION unless each row has the sample's answer.
-  Status check_answer(std::uint32_t rows) const;
+  // After a pass of the sample alone: gives FAILED_PRECONDITION unless each row from `first` up to `end` has
+  // the sample's answer. The first row must be checked before any other.
+  Status check_answer(std::uint32_t first, std::uint32_t end) const;
   // After such a pass in place: mends the rows of the inputs that it has changed, and gives true if there
   // were any.
   bool restore_sample(std::uint32_t rows);

@@ -13,8 +13,9 @@ namespace gantry::worker {
 //
 // A turn is a bounded amount of work, so no lane can starve another, and high-priority lanes get one before
 // each of the others'. An idle lane costs next to nothing: the dispatcher stops watching it until its
-// doorbell rings. Waking costs more than a small batch takes, so the dispatcher
-// lingers after work for as long as more tends to come, and wakes just before a client's next tick.
+// doorbell rings or, for a station's, until it gets a pass. Waking costs more than a small batch takes, so
+// the dispatcher lingers after work for as long as more tends to come, and wakes just before a client's next
+// tick.
 class Dispatcher {
  public:
   struct Options {

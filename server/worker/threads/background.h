@@ -1,6 +1,7 @@
 // The threads that do slow work for the dispatch thread.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "common/check.h"
@@ -60,15 +61,16 @@ class Background {
 
   // A *stall* is a driver call that waits for every running kernel and holds up all launches meanwhile.
   // Stalls are made one at a time, each when the dispatcher sees that nothing long is running and calls
-  // start_stall().
+  // start_stall(). A stall that is one of a series counts as having waited `since` the series began.
   template <typename Work, typename Then>
-  void when_quiet(Work work, Then then) {
+  void when_quiet(Work work, Then then, TimePoint since = Clock::now()) {
     auto finish = [this, then = std::move(then)](auto&& result) mutable {
       stalling_ = false;
       last_stall_end_ = Clock::now();
       then(std::forward<decltype(result)>(result));
     };
-    waiting_.push_back({chain(std::move(work), std::move(finish)), Clock::now()});
+    waiting_.insert(std::ranges::upper_bound(waiting_, since, {}, &Waiting::since),
+                    {chain(std::move(work), std::move(finish)), since});
   }
 
   // For an object whose destructor makes a stall.
