@@ -8,6 +8,8 @@ namespace {
 // passes.
 constexpr double kFullLoad = 2.1;
 constexpr double kFullLoadInACrowd = 1.5;
+// The waker gets a pass's callers in groups of this many, so that it works while the others are answered.
+constexpr std::size_t kCallersInAGroup = 4;
 
 RowQueue::Form form_of_calls(const std::string& name, const v1::Model& model) {
   RowQueue::Form form{name, model::row_bytes(model.inputs()), model::row_bytes(model.outputs()), {}};
@@ -34,13 +36,16 @@ bool Pool::step(TimePoint now) {
   bool progress = false;
   for (Pass& pass : passes_) {
     if (pass.state == Pass::State::kRunning && !pass.station.busy()) note_end(pass, now);
-    if (pass.state != Pass::State::kGathering && pass.state != Pass::State::kScattering) continue;
+    if (!pass.is_copying()) continue;
     pass.state == Pass::State::kGathering ? gather(pass, now) : scatter(pass, now);
     progress = true;
   }
   board_.waker.flush();
   // Callers that have just been answered may be back already, so the lanes get a turn before a pass starts.
-  if (progress || !may_start()) return progress;
+  // In a crowd that turn is long, and those callers have yet to wake.
+  const bool lanes_go_first =
+      progress && (!board_.crowd.is_crowded() || std::ranges::any_of(passes_, &Pass::is_copying));
+  if (lanes_go_first || !may_start()) return progress;
   start(*std::ranges::find(passes_, Pass::State::kFree, &Pass::state), now);
   board_.waker.flush();
   return true;
@@ -133,6 +138,7 @@ void Pool::scatter(Pass& pass, TimePoint now) {
     rows += piece.rows;
     if (pass.outcome.ok()) pass.station.staging().scatter(piece, generation_);
     piece.call->caller->end_rows(*piece.call, piece.rows, pass.outcome, now);
+    if ((pass.copied + 1) % kCallersInAGroup == 0) board_.waker.flush(true);
   }
   pass.state = Pass::State::kFree;
   --active_;

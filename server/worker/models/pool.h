@@ -47,6 +47,8 @@ class Pool {
     std::size_t copied = 0;  // The pieces that have been gathered, or scattered.
     TimePoint launched{};
     Status outcome{};
+
+    bool is_copying() const { return state == State::kGathering || state == State::kScattering; }
   };
 
   bool may_start() const;

@@ -59,13 +59,15 @@ Status Dispatcher::turn() {
   const bool check_due = now - last_health_check_ >= kHealthEvery;
   if (check_due || sleepy()) shared_.cache.trim();
   schedule_stalls(now);
-  if (check_due) release_idle_stations(now);
-  if (check_due) GANTRY_TRY(check_health(now));
+  if (check_due) {
+    release_idle_stations(now);
+    if (active_.size() > kAlwaysWatched) release_idle_lanes(kAlwaysWatched, options_.spin, now);
+    GANTRY_TRY(check_health(now));
+  }
 
   if (sleepy()) {
     rest(now);
   } else if (now - last_doorbell_check_ >= kDoorbellsEvery) {
-    if (active_.size() > kAlwaysWatched) release_idle_lanes(kAlwaysWatched, options_.spin, now);
     if (unwatched_clients_ > 0) answer_doorbells(now);
     last_doorbell_check_ = now;
   } else if (!progress) {
