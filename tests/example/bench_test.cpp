@@ -92,7 +92,7 @@ TEST(DueTimes, PoissonArrivalsHaveTheirRateAndDependOnlyOnTheSeed) {
   };
   EXPECT_NEAR(arrival(1, 10'000), 10, 0.4);
   EXPECT_EQ(arrival(1, 1), arrival(1, 1));
-  EXPECT_NE(arrival(1, 1), arrival(2, 1));
+  EXPECT_NE(arrival(1, 2), arrival(2, 2));
 }
 
 TEST(AwaitedOutputs, ArriveOnlyWhenEveryOneIsWritten) {
