@@ -104,6 +104,9 @@ class Caller:
         """Calls until `end`, and gives the seconds of each call that began from `start` on."""
         issue, wait = self._ways[way]
         self._output.zero_()
+        # A process of a crowd may get no CPU until `end`, and must still have an answer to check.
+        issue()
+        wait()
         times = []
         while (began := time.monotonic()) < end:
             issue()
@@ -145,22 +148,25 @@ def crowd(name: str) -> None:
     forking = multiprocessing.get_context("fork")
     callers: list[Any] = []
     print("ready", flush=True)
-    for way, seconds, count in map(str.split, iter(input, "end")):
-        before = len(callers)
-        while len(callers) < int(count):
-            ours, theirs = forking.Pipe()
-            forking.Process(target=serve_in_crowd, args=(name, theirs)).start()
-            theirs.close()
-            callers.append(ours)
-        for caller in callers[before:]:
-            caller.recv()
-        start = time.monotonic() + 3 * WARM_UP_SECONDS
-        for caller in callers[: int(count)]:
-            caller.send((way, start, start + float(seconds)))
-        print(sum(caller.recv() for caller in callers[: int(count)]) / float(seconds), flush=True)
-    # MPS can suffer from a client that is killed.
-    for caller in callers:
-        caller.send(None)
+    try:
+        for way, seconds, count in map(str.split, iter(input, "end")):
+            before = len(callers)
+            while len(callers) < int(count):
+                ours, theirs = forking.Pipe()
+                forking.Process(target=serve_in_crowd, args=(name, theirs)).start()
+                theirs.close()
+                callers.append(ours)
+            for caller in callers[before:]:
+                caller.recv()
+            start = time.monotonic() + 3 * WARM_UP_SECONDS
+            for caller in callers[: int(count)]:
+                caller.send((way, start, start + float(seconds)))
+            print(sum(caller.recv() for caller in callers[: int(count)]) / float(seconds), flush=True)
+    finally:
+        # This process cannot end before its callers do, and MPS can suffer from a client that is killed.
+        for caller in callers:
+            with contextlib.suppress(BrokenPipeError):
+                caller.send(None)
 
 
 if __name__ == "__main__":

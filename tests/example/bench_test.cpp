@@ -91,7 +91,8 @@ TEST(DueTimes, PoissonArrivalsHaveTheirRateAndDependOnlyOnTheSeed) {
     return std::chrono::duration<double>(arrivals.next({}).time_since_epoch()).count();
   };
   EXPECT_NEAR(arrival(1, 10'000), 10, 0.4);
-  EXPECT_EQ(arrival(1, 1), arrival(1, 1));
+  EXPECT_EQ(arrival(1, 1), 0);
+  EXPECT_EQ(arrival(1, 2), arrival(1, 2));
   EXPECT_NE(arrival(1, 2), arrival(2, 2));
 }
 

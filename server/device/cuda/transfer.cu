@@ -5,7 +5,8 @@
 namespace {
 
 // In a graph this kernel starts before the one ahead of it has ended. It waits as late as it can, so that its
-// parameters and most of its code have been fetched by then.
+// parameters and most of its code have been fetched by then. The wait also covers the kernels before that
+// one, even if that one never waits itself, as measured on an H200.
 __device__ void await_kernel_ahead() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
