@@ -89,7 +89,7 @@ Result<Timing> ServedModel::report_run(Tenants& callers, const std::string& name
   const auto before = info();
   GANTRY_TRY(before);
   GANTRY_TRY(callers.report(name, traffic));
-  const Timing timing = bench_.report[name];
+  Timing timing = bench_.report[name];
   const auto after = info();
   GANTRY_TRY(after);
 
