@@ -18,7 +18,7 @@ Result<std::string> questions_file(const Bench& bench) {
 }
 
 Result<std::unique_ptr<ServedModel>> ServedModel::start(const Bench& bench) {
-  auto daemon = bench.start_daemon({"--cache-dir", bench.daemon.folder() / "cache"});
+  auto daemon = bench.start_warm_daemon();
   GANTRY_TRY(daemon);
   auto served = std::make_unique<ServedModel>(bench, std::move(daemon).value());
   GANTRY_TRY(move_into(served->questions_, questions_file(bench)));

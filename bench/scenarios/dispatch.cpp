@@ -43,7 +43,7 @@ Result<std::vector<Contender>> driver_contenders(const Bench& bench) {
 // neighbours, in the other order if `reversed`.
 Result<std::vector<Timing>> race_new_daemon(const Bench& bench, const std::vector<Contender>& drivers,
                                             bool reversed) {
-  const auto daemon = bench.start_daemon({"--no-replay", "--cache-dir", bench.daemon.folder() / "cache"});
+  const auto daemon = bench.start_warm_daemon({"--no-replay"});
   GANTRY_TRY(daemon);
   auto client = connect(daemon->options());
   GANTRY_TRY(client);

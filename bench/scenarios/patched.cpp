@@ -12,7 +12,7 @@ Status run_patched(const Bench& bench) {
   GANTRY_TRY(move_into(contenders[1], chain_as_graph(*bench.direct, chain, "patched/graph")));
   std::vector<double> ratios;
   for (int turn = 0; turn < bench.daemon_turns(12); ++turn) {
-    const auto daemon = bench.start_daemon({"--cache-dir", bench.daemon.folder() / "cache"});
+    const auto daemon = bench.start_warm_daemon();
     GANTRY_TRY(daemon);
     GANTRY_TRY(move_into(contenders[0], chain_through(*daemon, chain, "patched/shm")));
     const auto timings = measure(contenders, bench.for_one_of_many_daemons());

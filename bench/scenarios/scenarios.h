@@ -51,6 +51,11 @@ struct Bench {
     flags.emplace_back("--no-standby");
     return detail::LocalDaemon::start(shm.device().kind, flags);
   }
+  // Such a daemon that shares the disk cache of the benchmark's own, so that nothing compiles twice.
+  Result<detail::LocalDaemon> start_warm_daemon(std::vector<std::string> flags = {}) const {
+    flags.insert(flags.end(), {"--cache-dir", daemon.folder() / "cache"});
+    return start_daemon(std::move(flags));
+  }
   // Between the runs of a Paced contender: several times what the chain takes.
   Duration period() const { return std::chrono::microseconds(direct != nullptr ? 500 : 100'000); }
   // How long a scenario watches for what would take `usual`.
