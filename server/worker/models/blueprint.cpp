@@ -10,10 +10,11 @@
 namespace gantry::worker {
 namespace {
 
-// Gives the items with other handles for some buffers. Malformed items stay as they are, for the planner to
+// Adds the items with other handles for some buffers. Malformed items stay as they are, for the planner to
 // refuse.
-std::vector<std::byte> with_handles(std::span<const std::byte> items,
-                                    const std::map<std::uint64_t, std::uint64_t>& names) {
+void add_with_handles(std::span<const std::byte> items, const std::map<std::uint64_t, std::uint64_t>& names,
+                      wire::BatchWriter& batch) {
+  if (names.empty()) return batch.add_encoded(items);
   const auto keep = [](std::uint64_t& /*handle*/) { return Status(); };
   const auto rename = [&](std::uint64_t& handle) {
     if (names.contains(handle)) handle = names.at(handle);
@@ -21,7 +22,7 @@ std::vector<std::byte> with_handles(std::span<const std::byte> items,
   };
   std::string renamed;
   if (wire::append_renumbered(items, {keep, rename}, renamed).ok()) items = bytes_of(renamed);
-  return {items.begin(), items.end()};
+  batch.add_encoded(items);
 }
 
 }  // namespace
@@ -59,8 +60,8 @@ Blueprint::Pass Blueprint::make_pass(const v1::ModelSize& size, Access access) c
   // Watching saves more time than one copy takes, but less than two do.
   const bool is_watchable =
       has_watchable_outputs(size) && (access == Access::kCopied || outputs().size() == 1);
-  wire::BatchWriter in;
-  wire::BatchWriter out;
+  wire::BatchWriter batch;
+  wire::BatchWriter copies_out;
   std::map<std::uint64_t, std::uint64_t> in_place;
   for (std::size_t i = 0; i < ports_.size(); ++i) {
     const Port& port = ports_[i];
@@ -71,13 +72,11 @@ Blueprint::Pass Blueprint::make_pass(const v1::ModelSize& size, Access access) c
     const wire::Place on_device{port.handle(), port.tensor.offset()};
     // An empty copy runs nothing, and the items keep the numbers by which a fault's message names them.
     const std::uint64_t bytes = is_copied ? size.rows() * model::row_bytes(port.tensor) : 0;
-    is_input ? in.add_copy(on_host, on_device, bytes) : out.add_copy(on_device, on_host, bytes);
+    is_input ? batch.add_copy(on_host, on_device, bytes) : copies_out.add_copy(on_device, on_host, bytes);
   }
-  const std::vector<std::byte> items = with_handles(bytes_of(size.items()), in_place);
-  Pass pass{.batch = {}, .is_watchable = is_watchable};
-  for (const auto part : {in.bytes(), std::span(items), out.bytes()})
-    pass.batch.insert(pass.batch.end(), part.begin(), part.end());
-  return pass;
+  add_with_handles(bytes_of(size.items()), in_place, batch);
+  batch.add_encoded(copies_out.bytes());
+  return {{batch.bytes().begin(), batch.bytes().end()}, is_watchable};
 }
 
 std::vector<Blueprint::Buffer> Blueprint::buffers_at(const protocol::StationMemory& addresses) const {

@@ -1,8 +1,7 @@
 #include "server/worker/plan/replay.h"
 
-#include <list>
-
 #include <algorithm>
+#include <list>
 
 namespace gantry::worker {
 namespace {
