@@ -43,6 +43,8 @@ inline constexpr std::uint64_t kSmallTransferBytes = 512 << 10;
 // whole 4-byte words, so a thread that sees a word change there has the word's final value.
 inline constexpr std::uint64_t kWatchableBytes = 2 << 10;
 inline constexpr std::uint64_t kWatchableAlignment = 16;
+// Gives how many of the first bytes of a watchable copy of this size are stored in words.
+constexpr std::uint64_t bytes_in_words(std::uint64_t size) { return size - size % kWatchableAlignment; }
 
 // A matmul's `params` are a MatmulCall, and its `destination` is its output.
 enum class OpKind : std::uint8_t { kLaunch, kCopy, kFill, kMatmul };

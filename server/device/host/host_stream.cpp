@@ -56,7 +56,7 @@ void copy(const Op& op) {
     std::memcpy(reinterpret_cast<void*>(op.destination), reinterpret_cast<const void*>(op.source), op.size);
     return;
   }
-  const std::uint64_t in_words = op.size - op.size % kWatchableAlignment;
+  const std::uint64_t in_words = bytes_in_words(op.size);
   store_each_once<std::uint32_t>(op, 0, in_words);
   store_each_once<std::uint8_t>(op, in_words, op.size);
 }

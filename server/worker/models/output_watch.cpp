@@ -19,7 +19,7 @@ bool holds_no_mark(std::span<std::byte> bytes) {
 }
 
 bool has_arrived(std::span<std::byte> output) {
-  const std::size_t in_words = output.size() - output.size() % device::kWatchableAlignment;
+  const std::size_t in_words = device::bytes_in_words(output.size());
   return holds_no_mark<std::uint32_t>(output.first(in_words)) &&
          holds_no_mark<std::uint8_t>(output.subspan(in_words));
 }
